@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from presto_prompt._errors import InputError
+from presto_prompt._search.workshop import Workshop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,8 @@ class Problem:
         group: (N,), the candidate that each soft prompt gave. Some candidates may have none.
         weights: (rows,), each row's weight in a candidate's mean. None weighs them equally.
         seed: Decides the order of the rows and every other random choice.
+        instructions: (candidates,), their texts, where they are known.
+        workshop: Makes new candidates, for a search whose `writes_with` asks for one.
     """
 
     candidates: int
@@ -30,10 +34,14 @@ class Problem:
     group: np.ndarray | None = None
     weights: np.ndarray | None = None
     seed: int = 0
+    instructions: Sequence[str] | None = None
+    workshop: Workshop | None = None
 
     def __post_init__(self) -> None:
-        if self.candidates < 1 or self.rows < 1:
+        if self.candidates < (self.workshop is None) or self.rows < 1:
             raise InputError("A search needs at least one candidate and one row.")
+        if self.instructions is not None and len(self.instructions) != self.candidates:
+            raise InputError(f"Give one instruction for each of the {self.candidates} candidates.")
         if self.features is None and self.group is None:
             return
         if self.features is None or self.group is None or len(self.features) != len(self.group):
@@ -57,6 +65,9 @@ class Search(ABC):
     What `ask` returns must follow from the problem, the budget left and what was told. A run
     resumes by telling a new search the recorded trials, without asking for them again.
     """
+
+    writes_with: ClassVar[Literal["proposer", "whitebox"] | None] = None
+    """Set by a method that makes its own candidates. It gets a workshop in place of a pool."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem

@@ -13,15 +13,18 @@ from presto_prompt._search.base import Problem, Search
 METHODS = {
     "auto": "presto_prompt._search.race:Race",
     "presto": "presto_prompt._search.presto:Presto",
+    "ape": "presto_prompt._search.baselines.ape:Ape",
+    "instructzero": "presto_prompt._search.baselines.instructzero:InstructZero",
+    "instinct": "presto_prompt._search.baselines.instinct:Instinct",
+    "zopo": "presto_prompt._search.baselines.zopo:Zopo",
+    "evoprompt": "presto_prompt._search.baselines.evoprompt:EvoPrompt",
+    "opro": "presto_prompt._search.baselines.opro:Opro",
     "random": "presto_prompt._search.simple:Random",
     "halving": "presto_prompt._search.simple:Halving",
 }
 
 
-def find_method(
-    method: str | type[Search], options: Mapping[str, Any]
-) -> Callable[[Problem], Search]:
-    """A maker of searches. Unknown options, and values of the wrong type, are refused here."""
+def method_class(method: str | type[Search]) -> type[Search]:
     kind: Any = method
     if isinstance(method, str):
         if method not in METHODS and ":" not in method:
@@ -31,7 +34,14 @@ def find_method(
         kind = load_object(METHODS.get(method, method), "--method")
     if not (isinstance(kind, type) and issubclass(kind, Search)):
         raise InputError(f"--method {method} must be a subclass of presto_prompt.search.Search.")
+    return kind
 
+
+def find_method(
+    method: str | type[Search], options: Mapping[str, Any]
+) -> Callable[[Problem], Search]:
+    """A maker of searches. Unknown options, and values of the wrong type, are refused here."""
+    kind = method_class(method)
     known = dict(list(inspect.signature(kind).parameters.items())[1:])
     for name, value in options.items():
         if name not in known:

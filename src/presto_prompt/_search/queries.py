@@ -1,0 +1,54 @@
+"""Searches that count in the paper's queries, each written as one loop from start to end."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from presto_prompt._errors import InputError
+from presto_prompt._search.base import Problem, Search, Trial, within
+
+Steps = Generator[list[int], None, None]
+
+
+class QuerySearch(Search):
+    """`_steps` yields the candidates to query, and goes on once they have their scores.
+
+    One query scores one instruction on `rows` fixed rows. An instruction that has its scores
+    already spends a query and no call. That is also how a run resumes: the loop starts again,
+    and passes through all that was told. A budget too small for `queries` shrinks them and
+    `initial` in proportion.
+    """
+
+    def __init__(self, problem: Problem, queries: int, initial: int, rows: int) -> None:
+        super().__init__(problem)
+        if min(queries, initial, rows) < 1:
+            raise InputError("queries, initial and rows must be at least 1.")
+        self._rows = tuple(self._row_order[: max(1, min(rows, problem.budget // 2))])
+        self._given = [int(c) for c in np.flatnonzero(self._sizes == 0)]
+        self._left = max(0, min(queries, problem.budget // len(self._rows) - len(self._given)))
+        self._initial = min(self._left, max(1, round(initial / queries * self._left)))
+        self._random = np.random.default_rng([problem.seed, 1])
+        self._waiting, self._loop = self._given, self._steps()
+
+    @abstractmethod
+    def _steps(self) -> Steps:
+        """The method. `_left` queries remain, and `_initial` of them come before its loop."""
+
+    def ask(self, budget: int) -> list[Trial]:
+        while not (missing := [c for c in dict.fromkeys(self._waiting) if c not in self.scores]):
+            affordable = self._left > 0 and budget >= len(self._rows)
+            if not affordable or (batch := next(self._loop, None)) is None:
+                return []
+            self._waiting = batch[: self._left]
+            self._left -= len(self._waiting)
+        return within(budget, [Trial(candidate, self._rows) for candidate in missing])
+
+    def best(self) -> int | None:
+        """The highest validation score; of equals, the latest."""
+        return max(reversed(self._scored(list(self.scores))), key=self.mean, default=None)
+
+    def _scored(self, candidates: Sequence[int]) -> list[int]:
+        """Without those whose rows could not be scored: an outage is no zero."""
+        return [candidate for candidate in candidates if not math.isnan(self.mean(candidate))]
