@@ -13,6 +13,7 @@ from presto_prompt._cli.evaluate import evaluate
 from presto_prompt._cli.optimize import demo, optimize
 from presto_prompt._cli.options import option
 from presto_prompt._cli.pool import pool
+from presto_prompt._cli.record import record
 from presto_prompt._cli.replay import replay
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._report.text import printable
@@ -103,6 +104,7 @@ def export(
         sys.stdout.buffer.write(text.encode())
 
 
+bench.app.command()(record)
 bench.app.command()(replay)
 app.add_typer(bench.app, name="bench")
 

@@ -87,12 +87,13 @@ def scoring_arguments(flags: dict[str, Any]) -> dict[str, Any]:
     """Flags as the Python arguments of the same names."""
     arguments = dict(flags)
     for name in ("price", "judge_price"):
-        if (text := flags[name]) is not None:
+        if (text := flags.get(name)) is not None:
             try:
                 arguments[name] = tuple(float(part) for part in text.split(","))
             except ValueError:
                 raise InputError(f"A price is written IN,OUT, as in 0.4,1.6; not {text}.") from None
-    for text in [flags["prompt"]] if isinstance(flags["prompt"], str) else flags["prompt"] or []:
+    prompts = flags.get("prompt") or []
+    for text in [prompts] if isinstance(prompts, str) else prompts:
         if re.fullmatch(r"\S{1,200}\.(txt|md|json)", text) and Path(text).is_file():
             raise InputError(
                 f"--prompt takes the text itself. For a file, use --prompt-file {text}."

@@ -109,12 +109,15 @@ def make_models(settings: Scoring, spec: ModelSpec, metric: Metric) -> Models:
 def make_template(
     prompt: Prompt | None, dataset: Dataset, target: Target, *, rewrite: bool = False
 ) -> Template:
-    """Small local models answer in sentences unless their reply is begun for them."""
-    layout: Layout = "chat"
-    if target.local is not None:
-        layout = "cued" if target.local.is_causal else "plain"
     prompt = dataset.system if prompt is None else prompt
-    return parse_prompt(prompt, dataset.input_columns, rewrite=rewrite, layout=layout)
+    return parse_prompt(prompt, dataset.input_columns, rewrite=rewrite, layout=layout_for(target))
+
+
+def layout_for(target: Target) -> Layout:
+    """Small local models answer in sentences unless their reply is begun for them."""
+    if target.local is None:
+        return "chat"
+    return "cued" if target.local.is_causal else "plain"
 
 
 def provider_of(spec: ModelSpec) -> str | None:

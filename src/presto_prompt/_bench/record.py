@@ -1,0 +1,138 @@
+"""Record a landscape: build a pool, then score every instruction on every row."""
+
+import math
+import random
+import shutil
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from presto_prompt._bench.landscape import Landscape
+from presto_prompt._bench.paper import induction
+from presto_prompt._bench.paper.metrics import grade
+from presto_prompt._errors import InputError, StoppedError
+from presto_prompt._hashing import digest
+from presto_prompt._pool.pool import Pool
+from presto_prompt._run import task
+from presto_prompt._run.folder import open_run
+from presto_prompt._run.paired import Arm
+from presto_prompt._run.pooling import make_pool, make_recipe, open_whitebox
+from presto_prompt._run.progress import Observer
+from presto_prompt._run.scoring import Scorer, explain_gaps
+from presto_prompt._run.session import Session, full_disk_stops
+from presto_prompt._run.settings import Pooling, Scoring
+from presto_prompt._targets.resolve import ModelSpec
+from presto_prompt._task.example import Example
+from presto_prompt._task.exemplars import USUAL_COUNT
+from presto_prompt._task.metrics import Metric
+from presto_prompt._task.metrics.custom import FunctionMetric
+from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.template import Template
+
+DEFAULT_MAX_CALLS = 25_000
+DEFAULT_MAX_TOKENS = 64
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Recording(Scoring, Pooling):
+    """`examples` is a file, or the name of one of the paper's induction tasks."""
+
+    target: ModelSpec
+    rows: int = 80
+    views: int = 8
+    data_dir: Path | None = None
+
+    def __post_init__(self) -> None:
+        Scoring.__post_init__(self)
+        Pooling.__post_init__(self)
+
+
+def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
+    """Replies wait in a ledger beside `out`, so the same call again goes on where it stopped."""
+    examples, metric = _read(settings)
+    rows, exemplar_sets = _divide(examples, settings)
+    models = task.make_models(settings, settings.target, metric)
+    models.require_keys()
+    template = parse_prompt(None, list(rows[0].inputs), layout=task.layout_for(models.target))
+    whitebox = open_whitebox(settings, models.target.local)
+    recipes = [
+        make_recipe(replace(settings, seed=settings.seed + view), whitebox, exemplars)
+        for view, exemplars in enumerate(exemplar_sets)
+    ]
+    sizes = np.array_split(range(recipes[0].size), len(recipes))
+    recipes = [replace(r, size=len(s)) for r, s in zip(recipes, sizes, strict=True) if len(s)]
+
+    folder = out.with_name(f"{out.name}.partial")
+    with full_disk_stops(), open_run(folder, {}) as ledger:
+        with Session(
+            settings, ledger, settings.max_calls or DEFAULT_MAX_CALLS, observer
+        ) as session:
+            session.begin("pool", sum(recipe.size for recipe in recipes))
+            parts = [make_pool(recipe, whitebox, session.advance) for recipe in recipes]
+            texts = [text for part in parts for text in part.texts]
+            pool = Pool.from_texts(texts, np.concatenate([p.features for p in parts]), [], {})
+            target, judge = session.callers(models)
+            max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
+            scorer = Scorer(target, max_tokens, metric, judge, DEFAULT_MAX_TOKENS)
+            scores = _score(session, scorer, template, pool.instructions, rows)
+        about = {
+            "task": Path(str(settings.examples)).name,
+            "metric": metric.name,
+            "rows": digest([row.key for row in rows]),
+            "whitebox": whitebox.name,
+            "target": models.target.name,
+            "params": dict(settings.params or {}),
+            "max_tokens": max_tokens,
+            "layout": template.layout,
+        } | {name: getattr(settings, name) for name in ("view", "dimension", "soft_tokens", "seed")}
+        view = np.repeat(range(len(parts)), [len(part.group) for part in parts])
+        landscape = Landscape(pool.features, pool.group, scores, pool.instructions, view, about)
+        landscape.save(out)
+    shutil.rmtree(folder)
+    return landscape
+
+
+def _read(settings: Recording) -> tuple[list[Example], Metric]:
+    name = str(settings.examples)
+    if name in induction.TASKS and not Path(name).is_file():
+        examples = induction.read_task(name, "induce", settings.data_dir)
+        if settings.metric is None and settings.rubric is None:
+            kind = induction.metric_of(name)
+            return examples, FunctionMetric(partial(_grade, kind), f"the paper's {kind}", None)
+    else:
+        examples = task.read_examples(settings, settings.examples).examples
+    return examples, task.make_metric(settings, examples)
+
+
+def _grade(kind: str, reply: str, expected: str) -> float:
+    return grade(kind, reply, [expected])
+
+
+def _divide(
+    examples: list[Example], settings: Recording
+) -> tuple[list[Example], list[list[Example]]]:
+    """-> the rows to score, and each view's exemplars, drawn from the others."""
+    distinct = list({row.family: row for row in examples}.values())
+    if len(distinct) < settings.rows + USUAL_COUNT:
+        raise InputError(
+            f"--rows {settings.rows} and {USUAL_COUNT} exemplars need more than the "
+            f"{len(distinct)} distinct rows that there are. Lower --rows, or add rows."
+        )
+    chance = random.Random(settings.seed)
+    chance.shuffle(distinct)
+    rows, others = distinct[: settings.rows], distinct[settings.rows :]
+    return rows, [chance.sample(others, USUAL_COUNT) for _ in range(settings.views)]
+
+
+def _score(
+    session: Session, scorer: Scorer, template: Template, texts: list[str], rows: list[Example]
+) -> np.ndarray:
+    """(M, rows). An outage is never stored as a zero: the recording stops, and can go on."""
+    session.begin("search", len(texts) * len(rows))
+    cells = [Arm.of(scorer, template, text).cell(row) for text in texts for row in rows]
+    results = session.score(cells)
+    if any(math.isnan(result.score) for result in results):
+        raise StoppedError(f"Some rows have no score: {explain_gaps(results)}.")
+    return np.reshape([result.score for result in results], (len(texts), len(rows)))
