@@ -1,10 +1,10 @@
-"""The greedy prefill-and-decode loop: finished rows leave, and waiting rows take their places."""
+"""The prefill-and-decode loop: finished rows leave, and waiting rows take their places."""
 
 from collections.abc import Callable, Sequence
 
 import torch
 
-from presto_prompt._engine.prompts import Batch, Generation, Row
+from presto_prompt._engine.prompts import Batch, Choose, Generation, Row
 
 
 def decode(
@@ -13,6 +13,7 @@ def decode(
     max_new_tokens: int,
     finished: Callable[[list[int]], bool],
     advance: Callable[[int], None],
+    choose: Choose,
 ) -> Generation:
     """Decode every row. `finished` sees a row's new tokens; `advance` hears of ended rows."""
     # Sorted, rows that start alike are neighbours, and the batch reads their common part once.
@@ -25,14 +26,15 @@ def decode(
     latest = torch.empty(0, dtype=torch.long)
 
     while waiting or live:
-        parts = [batch.step(latest)] if live else []
+        parts = [choose(batch.step(latest), live)] if live else []
         while waiting and (count := batch.room(waiting)):
-            feature, first = batch.admit(waiting[:count])
+            feature, logits = batch.admit(waiting[:count])
             started = len(rows) - len(waiting)
             live += queue[started : started + count]
             del waiting[:count]
             features.append(feature)
-            parts.append(first)
+            parts.append(choose(logits, live[-count:]))
+            del logits
         latest = torch.cat(parts)
 
         # The device waits for this, so it is a few flat passes over the rows.

@@ -15,6 +15,7 @@ from presto_prompt._engine.fast import FastBatch
 from presto_prompt._engine.general import CausalBatch, Seq2SeqBatch
 from presto_prompt._engine.llama import Llama, obstacle
 from presto_prompt._engine.prompts import Batch, Generation, Prompts
+from presto_prompt._engine.sampling import chooser
 from presto_prompt._errors import InputError
 
 # Past these sizes a larger batch is no faster.
@@ -34,7 +35,7 @@ class Engine:
         finished: Callable[[list[int]], bool],
         advance: Callable[[int], None] = lambda rows: None,
     ) -> Generation:
-        """Greedy tokens and the last prompt position's state, for every row."""
+        """The new tokens and the last prompt position's state, for every row."""
         ended = 0
 
         def count(rows: int) -> None:
@@ -52,6 +53,7 @@ class Engine:
                     max_new_tokens,
                     finished,
                     count,
+                    chooser(prompts.sampling),
                 )
             except Exception as error:
                 if not is_out_of_memory(error):

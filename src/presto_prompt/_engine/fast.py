@@ -50,7 +50,7 @@ class FastBatch:
         own = [row[self._shared :] for row in rows]
         states = self._read(own, self._store)
         self._lengths = np.append(self._lengths, [len(row) for row in own])
-        return states, self._llama.next_tokens(states)
+        return states, self._llama.head(states)
 
     def keep(self, order: list[int]) -> None:
         self._lengths = self._lengths[order]
@@ -63,9 +63,7 @@ class FastBatch:
         self._lengths = self._lengths + 1
         attend = self._store.for_step(positions, int(self._lengths.max()))
         x = self._llama.embeddings(tokens)
-        return self._llama.next_tokens(
-            self._llama.forward(x, positions + self._shared, attend, None)
-        )
+        return self._llama.head(self._llama.forward(x, positions + self._shared, attend, None))
 
     def _read(self, rows: Sequence[Row], store: KeyValues) -> Tensor:
         packed = pack(rows, self._device)

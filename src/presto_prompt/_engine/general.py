@@ -45,7 +45,7 @@ class _WholeBatch:
         return self._prompts.embed(table, ids.to(device)), mask.to(device)
 
     def _run(self, **inputs: Any) -> tuple[Tensor, Tensor]:
-        """-> what the output layer reads at the last position, and the tokens that it picks."""
+        """-> what the output layer reads at the last position, and its logits."""
         read: list[Tensor] = []
         hook = self._network.get_output_embeddings().register_forward_pre_hook(
             lambda _, arguments: read.append(arguments[0][:, -1].clone())
@@ -56,7 +56,7 @@ class _WholeBatch:
         finally:
             hook.remove()
         self._cache = output.get(self._cache_name)
-        return read[-1], output.logits[:, -1].argmax(dim=-1)
+        return read[-1], output.logits[:, -1]
 
 
 class CausalBatch(_WholeBatch):

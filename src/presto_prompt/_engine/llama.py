@@ -112,9 +112,6 @@ class Llama:
             q, k = self._norm(q, layer.query_norm), self._norm(k, layer.key_norm)
         return [_rotate(q, cos, sin), _rotate(k, cos, sin), v]
 
-    def next_tokens(self, states: Tensor) -> Tensor:
-        return self.head(states).argmax(dim=1)
-
     def _norm(self, x: Tensor, weight: Tensor) -> Tensor:
         return functional.rms_norm(x, weight.shape, weight, self.epsilon)
 

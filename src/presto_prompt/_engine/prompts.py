@@ -8,6 +8,17 @@ import torch
 from torch import Tensor
 
 Row = Sequence[int]
+Choose = Callable[[Tensor, Sequence[int]], Tensor]
+"""Logits (n, vocabulary), and the rows that they belong to -> tokens (n,)."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How one row's tokens are drawn. `temperature` is above 0."""
+
+    temperature: float
+    top_p: float
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,7 @@ class Prompts:
 
     rows: Sequence[Row]
     soft: Tensor | None = None  # (soft tokens, width)
+    sampling: Sequence[Sampling] | None = None  # one for each row; None decodes greedily
 
     def embed(self, table: torch.nn.Module, ids: Tensor) -> Tensor:
         """(...) ids -> (..., width) embeddings."""
@@ -61,13 +73,13 @@ class Batch(Protocol):
         """How many of the waiting rows should be admitted now."""
 
     def admit(self, rows: Sequence[Row]) -> tuple[Tensor, Tensor]:
-        """Read the prompts as the batch's last rows -> features (n, width), first tokens (n,)."""
+        """Read the prompts as the batch's last rows -> features (n, width) and logits."""
 
     def keep(self, order: list[int]) -> None:
         """Row i becomes the old row order[i]; the others leave."""
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Append one token to each row -> the next tokens (rows,)."""
+        """Append one token to each row -> the next logits (rows, vocabulary)."""
 
 
 def common_length(first: Row, second: Row) -> int:

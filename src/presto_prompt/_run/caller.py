@@ -51,10 +51,14 @@ class Caller:
         target.restore(accounts.ledger.latest(f"adaptations:{role}") or {})
         self._adaptations = target.adaptations()
 
+    def key(self, request: Request) -> str:
+        """The request's name in the ledger and the cache."""
+        return digest([self._identity or self._place, request.to_json()])
+
     async def reply(self, request: Request, phase: Phase) -> Reply:
         """The same request is answered once in a run, however often and whenever it is asked."""
         ledger, cache = self._accounts.ledger, self._accounts.cache
-        key = digest([self._identity or self._place, vars(request)])
+        key = self.key(request)
         cacheable = self._identity is not None and phase not in _FRESH_PHASES
         async with self._buying.setdefault(key, asyncio.Lock()):
             if key in ledger.replies:
@@ -108,7 +112,7 @@ class Caller:
             await budget.reserve(call, billed_if_lost=self.target.billed)
             try:
                 if self.gate.error is not None:
-                    raise CallError("The run is stopping.", "adapted")
+                    raise CallError("The run is stopping.", "unsent")
                 reply = await self.target.complete(request)
             except CallError as error:
                 budget.settle(call, "failed", billed=error.spent, cost=call.cost)
@@ -131,9 +135,9 @@ class Caller:
             raise InputError(str(error)) from error
         if error.kind == "denied":
             raise StoppedError(str(error)) from error
-        if error.kind != "adapted":
+        if error.kind in ("transient", "throttled"):
             self.gate.failed(error, entered)
-        elif self.target.adaptations() != self._adaptations:
+        elif error.kind == "adapted" and self.target.adaptations() != self._adaptations:
             self._adaptations = self.target.adaptations()
             self._accounts.ledger.append(f"adaptations:{self._role}", self._adaptations)
             self._accounts.note(str(error))

@@ -14,11 +14,20 @@ Outcome = Literal["ok", "empty", "refusal", "filtered", "truncated", "rejected"]
 
 @dataclass(frozen=True)
 class Request:
-    """One call. `sample` tells apart deliberate repeats of the same messages."""
+    """One call. `sample` tells apart deliberate repeats of the same messages.
+
+    Without `temperature` and `top_p`, the target's own settings hold.
+    """
 
     messages: list[Message]
     max_tokens: int
     sample: int = 0
+    temperature: float | None = None
+    top_p: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """What stored keys are made of. A setting that is not given is no part of them."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class CallError(Exception):
         `transient`  may succeed later (5xx, time-out, dropped connection);
         `throttled`  the server asks everyone to slow down (429);
         `adapted`    the target has changed a refused parameter: send the request again now;
+        `unsent`     the run began to stop before the request went out;
         `denied`     a bad key or no quota: stop, resumably;
         `invalid`    a wrong model name or parameter: the user must change the command.
     `spent` is true when the request may have been billed, which is when it was sent and got no
@@ -57,7 +67,7 @@ class CallError(Exception):
     def __init__(
         self,
         message: str,
-        kind: Literal["transient", "throttled", "adapted", "denied", "invalid"],
+        kind: Literal["transient", "throttled", "adapted", "unsent", "denied", "invalid"],
         *,
         spent: bool = False,
         retry_after: float | None = None,

@@ -102,7 +102,8 @@ class Endpoint(Target):
             self._parameters.adapt(name)
 
     async def complete(self, request: Request) -> Reply:
-        body = {**self.parameters(request.max_tokens), "messages": request.messages}
+        parameters = self._parameters.build(request.max_tokens, request.temperature, request.top_p)
+        body = {"model": self._model, **parameters, "messages": request.messages}
         answer = await self._connect().post(body)
         if (error := answer.error()) is not None:
             return self._reply_or_raise(Failure(answer, error), body)
@@ -165,7 +166,8 @@ class Endpoint(Target):
         raise self._explain(cause, said, failure.retry_after())
 
     def _adapt(self, refused: list[str], said: str) -> CallError:
-        for name in refused:
+        # Some models take either temperature or top_p, and temperature matters more.
+        for name in sorted(refused, key=lambda name: name != "top_p"):
             if adaptation := self._parameters.adapt(name):
                 return CallError(adaptation, "adapted")
         users = " and ".join(name for name in refused if name in self._parameters.given)

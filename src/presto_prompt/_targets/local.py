@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from presto_prompt._engine.model import open_model
-from presto_prompt._engine.prompts import Prompts, Stop
+from presto_prompt._engine.prompts import Prompts, Sampling, Stop
 from presto_prompt._errors import InputError
+from presto_prompt._hashing import digest
 from presto_prompt._targets.base import Reply, Request, Target
 from presto_prompt._targets.replies import make_reply
 
@@ -63,11 +64,11 @@ class LocalTarget(Target):
                 gathered = len(self._waiting)
                 for _ in range(_QUIET_TURNS):
                     await asyncio.sleep(0)
-            limit = self._waiting[0][0].max_tokens
-            batch = [item for item in self._waiting if item[0].max_tokens == limit]
-            self._waiting = [item for item in self._waiting if item[0].max_tokens != limit]
+            kind = _kind(self._waiting[0][0])
+            batch = [item for item in self._waiting if _kind(item[0]) == kind]
+            self._waiting = [item for item in self._waiting if _kind(item[0]) != kind]
             try:
-                replies = await asyncio.to_thread(self._generate, [r for r, _ in batch], limit)
+                replies = await asyncio.to_thread(self._generate, [r for r, _ in batch], *kind)
             except Exception as error:
                 for _, future in batch:
                     if not future.done():
@@ -77,7 +78,7 @@ class LocalTarget(Target):
                 if not future.done():
                     future.set_result(reply)
 
-    def _generate(self, requests: list[Request], limit: int) -> list[Reply]:
+    def _generate(self, requests: list[Request], limit: int, sampled: bool) -> list[Reply]:
         rows = [self.model.encode(self.model.chat(request.messages)) for request in requests]
         context = self.model.context_length
         fitting = [i for i, row in enumerate(rows) if not context or len(row) + limit <= context]
@@ -91,7 +92,8 @@ class LocalTarget(Target):
             return replies
         marks = "".join(stop[-1] for stop in self._stops)
         stop = Stop(marks, lambda text: self._cut(text) != text)
-        prompts = Prompts([rows[index] for index in fitting])
+        sampling = [_sampling(requests[index]) for index in fitting] if sampled else None
+        prompts = Prompts([rows[index] for index in fitting], sampling=sampling)
         generation = self.model.generate(prompts, limit, stop, self._end_if_closed)
         for index, tokens, cut in zip(fitting, generation.tokens, generation.cut_off, strict=True):
             replies[index] = make_reply(
@@ -110,3 +112,13 @@ class LocalTarget(Target):
     def _end_if_closed(self, rows: int) -> None:
         if self._closed:
             raise InterruptedError("The target was closed.")
+
+
+def _kind(request: Request) -> tuple[int, bool]:
+    """What the requests of one batch share: the reply limit, and whether they are sampled."""
+    return request.max_tokens, bool(request.temperature)
+
+
+def _sampling(request: Request) -> Sampling:
+    seed = int(digest(request.to_json()), 16)
+    return Sampling(request.temperature or 1.0, request.top_p or 1.0, seed)

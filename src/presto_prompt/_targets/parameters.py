@@ -50,9 +50,12 @@ class Parameters:
         self._length_field = limits[0] if limits else length_field
         self._other_length_field = LENGTH_FIELDS[1 - LENGTH_FIELDS.index(self._length_field)]
 
-    def build(self, max_tokens: int) -> dict[str, Any]:
+    def build(
+        self, max_tokens: int, temperature: float | None = None, top_p: float | None = None
+    ) -> dict[str, Any]:
         """The parameters of a request whose reply may have up to `max_tokens` tokens."""
-        body = {} if "temperature" in self.adaptations else {"temperature": 0}
+        ours = {"temperature": temperature or 0, "top_p": None if top_p == 1 else top_p}
+        body = {name: value for name, value in ours.items() if name not in self.adaptations}
         body |= {name: value for name, value in self.given.items() if name not in LENGTH_FIELDS}
         renamed = self._length_field in self.adaptations
         length_field = self._other_length_field if renamed else self._length_field
@@ -65,6 +68,8 @@ class Parameters:
             return None
         if name == "temperature":
             instead = "it is left out, and replies may vary between calls"
+        elif name == "top_p":
+            instead = "it is left out"
         elif name == self._length_field:
             instead = f"the limit is sent as {self._other_length_field}"
         else:

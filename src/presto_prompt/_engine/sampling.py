@@ -1,0 +1,38 @@
+"""Choose each row's next token: the likeliest, or a draw from its nucleus."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from presto_prompt._engine.prompts import Choose, Sampling
+
+_ROWS_AT_ONCE = 64  # Sorting holds several copies of the logits.
+
+
+def chooser(sampling: Sequence[Sampling] | None) -> Choose:
+    """Each row has its own random stream, so its draws do not depend on the rows beside it."""
+    if sampling is None:
+        return lambda logits, rows: logits.argmax(dim=1)
+    streams = [random.Random(row.seed) for row in sampling]
+
+    def choose(logits: Tensor, rows: Sequence[int]) -> Tensor:
+        draws = [(sampling[r].temperature, sampling[r].top_p, streams[r].random()) for r in rows]
+        settings = torch.tensor(draws, dtype=torch.float32, device=logits.device)
+        parts = zip(logits.split(_ROWS_AT_ONCE), settings.split(_ROWS_AT_ONCE), strict=True)
+        return torch.cat([_draw(part, *own.split(1, dim=1)) for part, own in parts])
+
+    return choose
+
+
+def _draw(logits: Tensor, temperature: Tensor, top_p: Tensor, uniform: Tensor) -> Tensor:
+    """logits (n, vocabulary), the others (n, 1) -> tokens (n,), by the inverse of the CDF.
+
+    The nucleus is the fewest of the likeliest tokens whose probabilities add up to `top_p`.
+    """
+    ordered, tokens = logits.float().contiguous().sort(dim=1, descending=True, stable=True)
+    mass = (ordered / temperature).softmax(dim=1).cumsum(dim=1)
+    last = (mass < top_p * mass[:, -1:]).sum(dim=1, keepdim=True)
+    place = (mass < uniform * mass.gather(1, last)).sum(dim=1, keepdim=True)
+    return tokens.gather(1, place)[:, 0]
