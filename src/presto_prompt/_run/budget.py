@@ -40,9 +40,12 @@ class Budget:
         calls = [call for call in self._ledger.calls if call.billed]
         return Amount(len(calls), math.fsum(call.cost or 0 for call in calls))
 
-    def logical(self) -> Amount:
+    def logical(self, role: str | None = None) -> Amount:
         """What the replies in hand cost with no cache and no fault. The search plans on it."""
-        replies = self._ledger.replies.values()
+        replies = list(self._ledger.replies.values())
+        if role is not None:
+            calls = (c for c in self._ledger.calls if c.role == role and c.state != "discarded")
+            replies = [call.reply for call in calls if call.reply]
         return Amount(len(replies), math.fsum(reply.cost or 0 for reply in replies))
 
     def put_prices(self, role: str, price: Callable[[int, int], float | None]) -> None:

@@ -18,7 +18,7 @@ CREATE TABLE calls (
     id INTEGER PRIMARY KEY,
     key TEXT NOT NULL,       -- hash of all that affects the reply
     phase TEXT NOT NULL,
-    role TEXT NOT NULL,      -- target or judge
+    role TEXT NOT NULL,      -- target, judge or proposer
     state TEXT NOT NULL,     -- reserved, answered, cached, failed, or discarded
     billed INTEGER NOT NULL, -- whether it counts against the caps
     cost REAL,               -- dollars billed, or reserved; NULL if the price is unknown

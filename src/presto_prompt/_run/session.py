@@ -17,6 +17,7 @@ from presto_prompt._run.progress import Observer, Phase, Progress
 from presto_prompt._run.scoring import Cell, Scored, score_all
 from presto_prompt._run.settings import Scoring
 from presto_prompt._run.task import Models
+from presto_prompt._targets.base import Target
 
 
 class Session:
@@ -46,12 +47,11 @@ class Session:
             self.cache.close()
 
     def callers(self, models: Models) -> tuple[Caller, Caller | None]:
-        place = len(self._callers)
-        target = Caller(models.target, "target", place, self._accounts)
-        judge = Caller(models.judge, "judge", place + 1, self._accounts) if models.judge else None
-        self._callers += filter(None, (target, judge))
-        self.is_priced &= all(model.price(1, 1) is not None for model in models.all)
-        return target, judge
+        target = self._caller(models.target, "target")
+        return target, self._caller(models.judge, "judge") if models.judge else None
+
+    def proposer(self, model: Target) -> Caller:
+        return self._caller(model, "proposer")
 
     def score(self, cells: Sequence[Cell]) -> list[Scored]:
         return self.wait_for(score_all(cells, self._progress.phase, self.advance))
@@ -85,6 +85,11 @@ class Session:
         self.observer.progress(self._progress)
         if self._callback is not None:
             self._callback(self._progress)
+
+    def _caller(self, model: Target, role: str) -> Caller:
+        self._callers.append(Caller(model, role, len(self._callers), self._accounts))
+        self.is_priced &= model.price(1, 1) is not None
+        return self._callers[-1]
 
     def _stop_sending(self) -> None:
         self.observer.note("Stopping. Requests in flight get a moment to arrive.")

@@ -10,7 +10,7 @@ from presto_prompt._task.example import Example
 from presto_prompt._task.marks import MARK, fill, find_placeholders, placeholder
 
 Rule = Literal["none", "instruction", "marked", "section", "rewrite"]
-Layout = Literal["chat", "cued", "plain"]
+Layout = Literal["chat", "cued", "plain", "reasoning", "reasoning-begun"]
 
 
 def format_inputs(inputs: Mapping[str, str]) -> str:
@@ -125,6 +125,10 @@ class Template:
         if self.layout == "plain":
             head = f"{text}\n\n" if text else ""
             return [_user(f"{head}Input: {inputs}\nOutput:")]
+        if self.layout == "reasoning":
+            return [_user(f"Q: {inputs}\nA: {text}".rstrip())]
+        if self.layout == "reasoning-begun":
+            return [_user(f"Q: {inputs}"), Message(role="assistant", content=f"A: {text}".rstrip())]
         # Many chat templates refuse two user turns in a row.
         if turns and turns[-1]["role"] == "user":
             return [*turns[:-1], _user(f"{turns[-1]['content']}\n\n{inputs}")]

@@ -31,6 +31,11 @@ def numbers(text: str) -> list[Fraction]:
     return found
 
 
+def first_number(text: str) -> str | None:
+    """As it is written, with its sign."""
+    return match[0] if (match := _NUMBER.search(text)) else None
+
+
 def choice(text: str) -> str | None:
     """The one option that the text picks, in lower case. None if it picks none or several."""
     text = text.strip()

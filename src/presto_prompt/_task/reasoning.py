@@ -1,0 +1,62 @@
+"""Chain of thought in two stages: the instruction draws the reasoning, and a cue the answer."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from presto_prompt._messages import Message
+from presto_prompt._task.example import Example
+from presto_prompt._task.metrics import extract
+
+BASELINE = "Let's think step by step."
+NUMBER_CUE = "Therefore, the answer (arabic numerals) is"
+PLAIN_CUE = "Therefore, the answer is"
+
+_LETTER_CUE = re.compile(r"Therefore, among A through ([A-Z]), the answer is")
+_REPEATED_CUE = re.compile(r"\banswer(?: \(arabic numerals\))? is\b[\s:]*", re.IGNORECASE)
+_OPTION = re.compile(r"(?<![\w.])([A-Z])[).:]")
+_ROWS_READ_FOR_OPTIONS = 20
+
+
+def letter_cue(last: str = "E") -> str:
+    return f"Therefore, among A through {last}, the answer is"
+
+
+def cue_for(metric: str, rows: Sequence[Example]) -> str:
+    """The cue that asks for what the metric of this name reads."""
+    if metric.partition(":")[0] == "number":
+        return NUMBER_CUE
+    if metric != "choice":
+        return PLAIN_CUE
+    texts = (text for row in rows[:_ROWS_READ_FOR_OPTIONS] for text in row.inputs.values())
+    offered = {letter for text in texts for letter in _OPTION.findall(text)}
+    count = next((n for n, letter in enumerate(ascii_uppercase) if letter not in offered), 0)
+    labels = (extract.choice(answer) or "" for row in rows for answer in row.answers)
+    return letter_cue(max(["B", *ascii_uppercase[:count], *map(str.upper, labels)]))
+
+
+def second_stage(messages: Sequence[Message], reasoning: str, cue: str) -> list[Message]:
+    """The first request, its last turn continued with the reasoning and the cue."""
+    *earlier, last = messages
+    gap = " " if last["role"] == "assistant" else "\n\n"
+    text = gap.join(filter(None, (last["content"], reasoning)))
+    return [*earlier, Message(role=last["role"], content=f"{text}\n{cue}")]
+
+
+def read_answer(reply: str, cue: str) -> str:
+    """What the metric grades in the second reply: the first number or letter after the cue."""
+    text = _REPEATED_CUE.split(reply, maxsplit=1)[-1].strip().removeprefix(":").strip()
+    if cue == NUMBER_CUE:
+        return extract.first_number(text) or extract.first_number(reply) or text
+    if letters := _LETTER_CUE.fullmatch(cue):
+        # Before a word, "A" is an article and "I" a pronoun.
+        alone = rf"(?<![\w'’])(?![AI] (?!is\b)[a-z])[A-{letters[1]}](?![\w'’])"
+        return found[0] if (found := re.search(alone, text)) else text
+    return text
+
+
+def explain(cue: str) -> str:
+    return (
+        "The prompt is the first of two stages, and its reply is the reasoning. For the answer, "
+        f'send it again, followed by that reasoning and the line "{cue}".'
+    )
