@@ -20,17 +20,17 @@ def replay(
     as_json: flag.Json = False,
 ) -> None:
     """Run a search on recorded scores, over many seeds, at no cost."""
-    from presto_prompt._bench import replay as bench
-    from presto_prompt._search.methods import find_method
+    from presto_prompt._bench.landscape import Landscape
+    from presto_prompt._bench.replay import replay_seeds
 
-    make_search = find_method(method, flag.method_options(options))
-    recorded = bench.Landscape.load(landscape)
-    runs = [bench.replay(recorded, make_search, max_calls, seed) for seed in range(seeds)]
-    scores, calls = zip(*runs, strict=True)
-    mean, used = statistics.fmean(scores), statistics.fmean(calls)
+    settings = flag.method_options(options)
+    outcomes = replay_seeds(Landscape.load(landscape), method, settings, max_calls, seeds)
+    scores = [outcome.score for outcome in outcomes]
+    mean, used = statistics.fmean(scores), statistics.fmean(o.calls for o in outcomes)
     stderr = statistics.stdev(scores) / seeds**0.5 if seeds > 1 else None
     if as_json:
-        print(json.dumps({"test_score": mean, "stderr": stderr, "seeds": seeds, "calls": used}))
+        summary = {"test_score": mean, "stderr": stderr, "seeds": seeds, "calls": used}
+        print(json.dumps(summary | {"scores": scores}))
     else:
         spread = "" if stderr is None else f" ± {stderr:.3f}"
         print(f"Test score {mean:.3f}{spread} over {seeds} seeds, for {used:,.0f} calls each.")

@@ -7,28 +7,46 @@ With s = ∂L/∂p, h = relu(W x) and [·] the active units,
 Shapes as in `predictor`.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from presto_prompt._engine.device import runs_kernels
-from presto_prompt._search.predictor import Objective, Predictor, Training
+from presto_prompt._search.predictor import Fit, Objective, Predictor, Training
 
 
 def fit(start: Predictor, x: Tensor, objective: Objective, training: Training) -> Predictor:
     """Train every seed from `start`. x: (S, N, D)."""
-    if runs_kernels(x.device):
+    return fit_together([Fit(start, x, objective, training)])[0]
+
+
+def fit_together(fits: Sequence[Fit]) -> list[Predictor]:
+    """Fits of one network shape and one `training`, each on its own rows.
+
+    The kernels run them as one batch. Without the kernels they run in turn.
+    """
+    nets: Sequence[Predictor | None] = [None] * len(fits)
+    if runs_kernels(fits[0].x.device):
         from presto_prompt._search.fused_fit import fit_fused
 
-        net = fit_fused(start, x, objective, training)
-        if net.hidden.isfinite().all():  # Otherwise a value was too large for float16.
-            return net
-    return fit_float32(start, x, objective, training)
+        nets = fit_fused(fits)
+    return [
+        net or fit_float32(each.start, each.x, each.objective, each.training)
+        for net, each in zip(nets, fits, strict=True)
+    ]
 
 
 def fit_float32(start: Predictor, x: Tensor, objective: Objective, training: Training) -> Predictor:
+    objective = objective.to(x.device)
     x = x[:, objective.rows]
     net = Predictor(start.hidden.clone(), start.output.clone(), start.bias.clone())
-    adam = torch.optim.Adam([net.hidden, net.output, net.bias], training.learning_rate, fused=True)
+    adam = torch.optim.Adam(
+        [net.hidden, net.output, net.bias],
+        training.learning_rate,
+        weight_decay=objective.decay,
+        fused=True,
+    )
     for step in range(training.steps):
         h = net.activations(x)
         slope = objective.slope(net.read_out(h), training.gamma_at(step)).unsqueeze(2)  # (S, n, 1)

@@ -47,8 +47,8 @@ def slopes(
 
         s_i = error weight · (p_i - target) + γ · spread weight · (p_i - mean of i's preimage)
 
-    terms: (S, rows, 3), the target and the two weights. spans: (rows, 2), where i's preimage
-    starts and stops.
+    terms: (S, rows, 3), the target and the two weights. spans: (S, rows, 2), where i's
+    preimage starts and stops.
     """
     base = tl.program_id(1).to(tl.int64) * tl.num_programs(0) * ROWS
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
@@ -59,7 +59,8 @@ def slopes(
     error = tl.load(term + 1) * (p - tl.load(term))
     spread_weight = tl.load(term + 2) * tl.load(schedule + 3 * tl.load(clock))
 
-    start, stop = tl.load(spans + 2 * row), tl.load(spans + 2 * row + 1)
+    span = spans + 2 * (base + row)
+    start, stop = tl.load(span), tl.load(span + 1)
     sums, end = tl.zeros([ROWS, SPAN], tl.float32), tl.max(stop)
     for chunk in range(tl.min(start) // SPAN, tl.cdiv(end, SPAN)):
         other = chunk * SPAN + tl.arange(0, SPAN)[None, :]
@@ -94,6 +95,7 @@ def update(
     output: tl.tensor,
     output_moments: tl.tensor,
     scales: tl.tensor,
+    decays: tl.tensor,
     schedule: tl.tensor,
     clock: tl.tensor,
     HIDDEN: tl.constexpr,
@@ -104,12 +106,12 @@ def update(
 ) -> None:
     """One Adam step for unit j. With G_j = Σ_i s_i [W_j·x_i > 0] x_i, the sum of `products`' parts,
 
-    ∂L/∂W_j = v_j G_j   and   ∂L/∂v_j = W_j · G_j.
+    ∂L/∂W_j = v_j G_j + decay · W_j   and   ∂L/∂v_j = W_j · G_j + decay · v_j.
     """
     seed = tl.program_id(1).to(tl.int64)
     unit = seed * UNITS + tl.program_id(0)
     now, scale = schedule + 3 * tl.load(clock), tl.load(scales + seed)
-    v = tl.load(output + unit)
+    v, decay = tl.load(output + unit), tl.load(decays + seed)
     dot = tl.zeros([BLOCK], tl.float32)
     for first in tl.static_range(0, D, BLOCK):
         d = first + tl.arange(0, BLOCK)
@@ -122,9 +124,10 @@ def update(
         dot += w * g
         free = (d < D) & (tl.program_id(0) < HIDDEN)
         moments = hidden_moments + unit * 2 * D + d
-        w -= _adam(v * g, moments, moments + D, free, now)
+        w -= _adam(v * g + decay * w, moments, moments + D, free, now)
         tl.store(hidden + unit * D + d, w, free)
         tl.store(rounded + unit * D + d, w, free)
     one = tl.arange(0, 1)
     state = output_moments + 2 * unit + one
-    tl.store(output + unit + one, v - _adam(tl.sum(dot), state, state + 1, one == 0, now))
+    step = _adam(tl.sum(dot) + decay * v, state, state + 1, one == 0, now)
+    tl.store(output + unit + one, v - step)

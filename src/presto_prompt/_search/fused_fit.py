@@ -4,74 +4,94 @@ The products read float16, which has TF32's 11 bits in half the bytes, and sum i
 weights and Adam's moments stay in float32. Shapes as in `predictor`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 from triton import cdiv, next_power_of_2
 
 from presto_prompt._search import fit_kernels
-from presto_prompt._search.predictor import Objective, Predictor, Training
+from presto_prompt._search.predictor import Fit, Objective, Predictor, Training
 
-_ROWS = 16  # Soft prompts to a program.
 _SPAN = 128  # Predictions summed at a time. The rows are padded to a multiple of it.
-_PARTS = 2  # The backward product has few outputs, so its rows are split to fill the GPU.
 _STEPS_PER_GRAPH = 8
 
 
-def fit_fused(start: Predictor, x: Tensor, objective: Objective, training: Training) -> Predictor:
-    with torch.cuda.device_of(x):
-        fit = FusedFit(start, x, objective, training)
-        _repeat(fit.step, training.steps, x.device)
-    return fit.predictor()
+@dataclass(frozen=True)
+class _Layout:
+    rows: int  # Soft prompts to a program.
+    parts: int  # Pieces that the backward product's rows are split into.
+    warps: int  # To a unit's Adam step.
+
+
+# Few seeds need their work cut small to fill the GPU. Many are bound by its memory instead.
+_FEW, _MANY, _MANY_FROM = _Layout(16, 2, 16), _Layout(32, 1, 4), 8
+
+
+def fit_fused(fits: Sequence[Fit]) -> list[Predictor | None]:
+    """None for a fit in which a value was too large for float16."""
+    with torch.cuda.device_of(fits[0].x):
+        batch = FusedFit(fits)
+        _repeat(batch.step, fits[0].training.steps, fits[0].x.device)
+    return batch.predictors()
 
 
 class FusedFit:
     """The bias c is trained as the output weight of one more unit, held at h = 1.
 
-    Units, inputs and rows are padded with zeros to sizes that the matrix units like.
+    Each fit brings its own rows. Units, inputs and rows are padded with zeros to sizes that the
+    matrix units like.
     """
 
-    def __init__(
-        self, start: Predictor, x: Tensor, objective: Objective, training: Training
-    ) -> None:
-        seeds, self._units, self._inputs = start.hidden.shape
-        count = len(objective.rows)
+    def __init__(self, fits: Sequence[Fit]) -> None:
+        x, training = fits[0].x, fits[0].training
+        self._seeds = [len(fit.x) for fit in fits]
+        hidden = torch.cat([fit.start.hidden for fit in fits])
+        seeds, self._units, self._inputs = hidden.shape
         units, inputs = _round_up(self._units + 1, 16), _round_up(self._inputs, 64)
-        rows = _round_up(count, _SPAN)
+        rows = _round_up(max(len(fit.objective.rows) for fit in fits), _SPAN)
+        self._layout = _FEW if seeds < _MANY_FROM else _MANY
 
         self._x = x.new_zeros(seeds, rows, inputs, dtype=torch.float16)
-        for seed in range(seeds):
-            self._x[seed, :count, : self._inputs] = x[seed, objective.rows]
-        self._hidden = pad(start.hidden, (0, inputs - self._inputs, 0, units - self._units))
+        for fit, packed in zip(fits, self._x.split(self._seeds), strict=True):
+            own = fit.objective.rows.to(x.device, non_blocking=True)
+            packed[:, : len(own), : self._inputs] = fit.x[:, own]
+        self._hidden = pad(hidden, (0, inputs - self._inputs, 0, units - self._units))
         self._hidden[:, self._units, self._inputs - 1] = 1
         self._rounded = self._hidden.half()
-        output = torch.cat((start.output.squeeze(2), start.bias), dim=1)
-        self._output = pad(output, (0, units - self._units - 1))
+        output = torch.cat([fit.start.output for fit in fits]).squeeze(2)
+        bias = torch.cat([fit.start.bias for fit in fits])
+        self._output = pad(torch.cat((output, bias), dim=1), (0, units - self._units - 1))
         self._hidden_moments = x.new_zeros(seeds, units, 2, inputs)
         self._output_moments = x.new_zeros(seeds, units, 2)
 
-        # Slopes pass through float16 too. Scaled, an error of 1 gives a slope of at most 128.
-        weights = torch.stack((objective.error_weight, objective.spread_weight), dim=2)
-        self._scales = 64 / (weights[..., 0] + training.gamma * weights[..., 1]).amax(dim=1)
-        weights *= 2 * self._scales.view(-1, 1, 1)
-        terms = torch.cat((objective.targets.unsqueeze(2), weights), dim=2)
-        self._terms = pad(terms, (0, 0, 0, rows - count))
-        self._spans = _spans(objective, rows)
+        objectives = [fit.objective for fit in fits]
+        self._terms, self._spans = (part.to(x.device) for part in _pack(objectives, rows))
+        self._decays = x.new_tensor([fit.objective.decay for fit in fits for _ in fit.x])
         self._schedule = _schedule(training, x.device)
         self._clock = x.new_full((1,), -1, dtype=torch.int32)
 
-        self._inner = self._x.new_empty(seeds, rows, units)
-        self._predictions = x.new_empty(seeds, rows)
-        self._products = x.new_empty(seeds * _PARTS, units, inputs)
+        self._inner = torch.bmm(self._x, self._rounded.mT)
+        self._predictions = (self._inner.relu().float() @ self._output.unsqueeze(2)).squeeze(2)
+        self._products = x.new_empty(seeds * self._layout.parts, units, inputs)
+
+        # Slopes pass through float16 too. Scaled, an error of 1 gives a slope of at most 128,
+        # or less by a power of 2 where the first errors reach 32, as under N(0, 1) weights.
+        targets, error_weight, spread_weight = self._terms.unbind(dim=2)
+        errors = ((self._predictions - targets) * (error_weight > 0)).abs().amax(dim=1)
+        self._scales = 64 / (error_weight + training.gamma * spread_weight).amax(dim=1)
+        self._scales /= (errors / 16).clamp(min=1).log2().floor().exp2()
+        self._terms[..., 1:] *= 2 * self._scales.view(-1, 1, 1)
 
     def step(self) -> None:
         """Allocates nothing and reads its number from the device, so a graph can replay it."""
         seeds, rows, units = self._inner.shape
-        inputs = self._x.shape[2]
-        grid, sizes = (rows // _ROWS, seeds), (units, next_power_of_2(units), _ROWS)
+        inputs, layout, parts = self._x.shape[2], self._layout, self._layout.parts
+        grid, sizes = (rows // layout.rows, seeds), (units, next_power_of_2(units), layout.rows)
         time = (self._schedule, self._clock)
 
         torch.bmm(self._x, self._rounded.mT, out=self._inner)
@@ -81,34 +101,46 @@ class FusedFit:
         fit_kernels.slopes[grid](
             self._inner, self._predictions, self._terms, self._spans, *time, *sizes, _SPAN
         )
-        slopes, x = (
-            part.view(seeds * _PARTS, rows // _PARTS, -1) for part in (self._inner, self._x)
-        )
+        slopes, x = (part.view(seeds * parts, rows // parts, -1) for part in (self._inner, self._x))
         torch.bmm(slopes.mT, x, torch.float32, out=self._products)
         fit_kernels.update[self._units + 1, seeds](
             *(self._products, self._hidden, self._rounded, self._hidden_moments),
-            *(self._output, self._output_moments, self._scales, *time),
-            *(self._units, units, inputs, _PARTS, min(next_power_of_2(inputs), 8192)),
-            num_warps=16,
+            *(self._output, self._output_moments, self._scales, self._decays, *time),
+            *(self._units, units, inputs, parts, min(next_power_of_2(inputs), 8192)),
+            num_warps=layout.warps,
         )
 
-    def predictor(self) -> Predictor:
-        return Predictor(
+    def predictors(self) -> list[Predictor | None]:
+        parts = (
             self._hidden[:, : self._units, : self._inputs],
             self._output[:, : self._units, None],
             self._output[:, self._units, None],
+            self._hidden.isfinite().flatten(1).all(dim=1).cpu(),
         )
+        by_fit = zip(*(part.split(self._seeds) for part in parts), strict=True)
+        return [Predictor(w, v, c) if finite.all() else None for w, v, c, finite in by_fit]
 
 
-def _spans(objective: Objective, rows: int) -> Tensor:
-    """(rows, 2) where each row's preimage starts and stops; only the row, if L_cons skips it."""
-    own = torch.arange(rows, device=objective.rows.device)
-    spans = torch.stack((own, own + 1), dim=1)
-    stops = objective.lengths.cumsum(dim=0)
-    whole = torch.stack((stops - objective.lengths, stops), dim=1)[objective.segment]
-    tied = (objective.spread_weight > 0).any(dim=0).unsqueeze(1)
-    spans[: len(whole)] = torch.where(tied, whole, spans[: len(whole)])
-    return spans.int()
+def _pack(objectives: Sequence[Objective], rows: int) -> tuple[Tensor, Tensor]:
+    """The `terms` (S, rows, 3) and `spans` (S, rows, 2) of `fit_kernels.slopes`.
+
+    A row that L_cons skips spans only itself.
+    """
+    by_seed = [
+        seed
+        for o in objectives
+        for seed in torch.stack((o.targets, o.error_weight, o.spread_weight), dim=2)
+    ]
+    terms = pad_sequence(by_seed, batch_first=True)
+    terms = pad(terms, (0, 0, 0, rows - terms.shape[1]))
+    segments = [o.segment for o in objectives for _ in o.targets]
+    segment = pad_sequence(segments, batch_first=True, padding_value=rows)
+    segment = pad(segment, (0, rows - segment.shape[1]), value=rows)
+    whole = [torch.searchsorted(segment, segment, right=right) for right in (False, True)]
+    own = torch.arange(rows, device=terms.device)
+    tied = terms[..., 2:] > 0
+    spans = torch.where(tied, torch.stack(whole, dim=2), torch.stack((own, own + 1), dim=1))
+    return terms, spans.int()
 
 
 @cache

@@ -11,7 +11,7 @@ Shapes as in `predictor`.
 import torch
 from torch import Tensor
 
-from presto_prompt._search.predictor import Predictor
+from presto_prompt._search.predictor import Predictor, where
 
 _TILE = 4096
 
@@ -37,8 +37,8 @@ class Diagonal:
 
     def add(self, g: Gradients, chosen: Tensor) -> None:
         """U gains g² of the `chosen` (S, n) points. Old terms are never refreshed."""
-        rows = chosen.any(dim=0).nonzero().squeeze(1)
-        weight = chosen[:, rows, None].to(g.x)
+        used = chosen.any(dim=0)
+        rows, weight = where(used, g.x.device), chosen[:, used, None].to(g.x, non_blocking=True)
         self._hidden += (g.a[:, rows].square() * weight).mT @ g.x[:, rows].square()
         self._output += g.h[:, rows].square().mT @ weight
         self._bias += weight.sum(dim=1)
@@ -59,13 +59,13 @@ def full_sigma(g: Gradients, scored: Tensor, ridge: float) -> Tensor:
     σ² = (g·g - kᵀ(K + λI)⁻¹k) / λ. The difference cancels, so it is taken in float64.
     """
     sigma = torch.empty_like(g.mean)
-    for seed, rows in enumerate(scored):
-        factors = (g.x[seed], g.a[seed], g.h[seed])
+    for seed, mask in enumerate(scored):
+        factors, rows = (g.x[seed], g.a[seed], g.h[seed]), where(mask, g.x.device)
         seen = [factor[rows].double() for factor in factors]
         gram = _inner_products(seen, seen)
         gram.diagonal().add_(ridge)
         lower = torch.linalg.cholesky(gram)
-        for start in range(0, len(rows), _TILE):
+        for start in range(0, len(mask), _TILE):
             x, a, h = tile = [factor[start : start + _TILE].double() for factor in factors]
             own = x.square().sum(1) * a.square().sum(1) + h.square().sum(1) + 1
             explained = torch.linalg.solve_triangular(
