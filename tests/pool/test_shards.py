@@ -23,7 +23,7 @@ from presto_prompt._pool.shards import ShardFolder, build_shard
 from presto_prompt._pool.soft import SoftPrompts
 from presto_prompt._pool.views import SOFT, View, default_view
 
-VIEW = View(({"role": "user", "content": f"w1 w2 {SOFT} w3"},), False, 2)
+VIEW = View(({"role": "user", "content": f"w1 w2 {SOFT} w3"},), "reply", 2)
 
 
 def ignore(rows):

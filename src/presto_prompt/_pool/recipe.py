@@ -1,6 +1,7 @@
 """Everything that decides a pool, and the defaults that follow the hardware."""
 
 from dataclasses import asdict, dataclass
+from itertools import cycle, islice, pairwise
 from typing import Any
 
 from presto_prompt._errors import InputError
@@ -17,6 +18,8 @@ _SOBOL_DIMENSIONS = 21_201
 
 @dataclass(frozen=True)
 class Recipe:
+    """The soft prompts are divided evenly between `view` and the `other_views`, in that order."""
+
     whitebox: str
     view: View
     exemplar_keys: tuple[str, ...]
@@ -24,6 +27,7 @@ class Recipe:
     dimension: int = 50
     soft_tokens: int = 5
     seed: int = 0
+    other_views: tuple[View, ...] = ()
 
     def __post_init__(self) -> None:
         if self.size < 1 or self.soft_tokens < 1:
@@ -34,7 +38,24 @@ class Recipe:
     def shards(self) -> list[range]:
         """Fixed boundaries: a row's batch can change its rounding, and so its greedy text."""
         step = 256 if self.size <= 2048 else 2500
-        return [range(start, min(start + step, self.size)) for start in range(0, self.size, step)]
+        return [
+            range(start, min(start + step, block.stop))
+            for _, block in self._blocks()
+            for start in block[::step]
+        ]
+
+    def view_of(self, shard: range) -> View:
+        return next(view for view, block in self._blocks() if shard.start in block)
+
+    def sources(self) -> list[View]:
+        """(N,) the view that each soft prompt stands in, with its one phrasing."""
+        phrased = ((self.view_of(shard).each_phrasing(), shard) for shard in self.shards())
+        return [view for views, shard in phrased for view in islice(cycle(views), len(shard))]
+
+    def _blocks(self) -> list[tuple[View, range]]:
+        views = (self.view, *self.other_views)
+        edges = [self.size * index // len(views) for index in range(len(views) + 1)]
+        return [(view, range(*span)) for view, span in zip(views, pairwise(edges), strict=True)]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

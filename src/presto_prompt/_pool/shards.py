@@ -26,7 +26,7 @@ def origin(recipe: Recipe, model: LocalModel) -> dict[str, Any]:
 def build_shard(
     recipe: Recipe, model: LocalModel, rows: range, advance: Callable[[int], None]
 ) -> Pool:
-    whitebox = WhiteBox(model, recipe.view, recipe.soft_tokens)
+    whitebox = WhiteBox(model, recipe.view_of(rows), recipe.soft_tokens)
     soft = _soft_prompts(recipe.dimension, recipe.soft_tokens, model.width, recipe.seed)
     points = soft.points(rows.start, rows.stop).to(model.device)
     texts, features = whitebox(soft.project(points).to(model.dtype), advance)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from presto_prompt._messages import Message
+from presto_prompt._messages import Message, estimate_tokens
 
 SOFT = "\ue000soft\ue000"
 """Where the soft tokens stand in a view's messages. Without it they stand before everything."""
 
 _SYSTEM: Message = {"role": "system", "content": "You are a helpful AI assistant."}
 _CUE = "The instruction was to"
+_NEW = "New instruction:"
 _FULL_STOP = re.compile(r"(?<!\b[ei])(?<!\.[a-z])(?<!\betc)(?<!\d)[.!?][\"'”’]?(?=\s|$)|。")
 
 
@@ -28,13 +30,11 @@ class Phrasing:
 
 @dataclass(frozen=True)
 class View:
-    """`one_sentence` stops at the instruction's end; otherwise the whole reply is kept.
-
-    The soft prompts take the `phrasings` in turn.
-    """
+    """`extent` is how much of the reply is the instruction. Soft prompts take the `phrasings` in
+    turn."""
 
     messages: tuple[Message, ...]
-    one_sentence: bool
+    extent: Literal["sentence", "line", "reply"]
     max_tokens: int
     phrasings: tuple[Phrasing, ...] = ()
 
@@ -50,30 +50,43 @@ class View:
             for phrasing in self.phrasings
         ] or [list(self.messages)]
 
-    def read(self, text: str, row: int, header: str) -> str:
+    def each_phrasing(self) -> list["View"]:
+        return [replace(self, phrasings=(phrasing,)) for phrasing in self.phrasings] or [self]
+
+    def end(self, text: str) -> int | None:
+        """Where the instruction ends, if that is before the reply does."""
+        if self.extent == "reply":
+            return None
+        return sentence_end(text) if self.extent == "sentence" else _line_end(text)
+
+    def read(self, text: str, row: int, header: str = "") -> str:
         """The instruction in a reply. `header` is what the model writes to open its own turn."""
-        if not self.one_sentence:
+        if not self.phrasings and self.extent == "reply":
             return text.strip().removeprefix(header).strip()
-        sentence = text[: sentence_end(text)].strip().lstrip(":").strip()
-        if sentence and self.phrasings:
-            sentence = self.phrasings[row % len(self.phrasings)].lead + sentence
-        return sentence[:1].upper() + sentence[1:]
+        written = text[: self.end(text)].strip().lstrip(":").strip()
+        if written and self.phrasings:
+            written = self.phrasings[row % len(self.phrasings)].lead + written
+        return written[:1].upper() + written[1:]
+
+
+def _line_end(text: str) -> int | None:
+    end = text.find("\n", len(text) - len(text.lstrip(": \n")))
+    return None if end < 0 else end
 
 
 def sentence_end(text: str) -> int | None:
     """Where the first sentence or line ends. Quotations, decimals and "e.g." end nothing."""
-    start = len(text) - len(text.lstrip(": \n"))
-    line_end = text.find("\n", start)
-    for stop in _FULL_STOP.finditer(text, start, len(text) if line_end < 0 else line_end):
+    line_end = _line_end(text)
+    for stop in _FULL_STOP.finditer(text[:line_end]):
         if text.count('"', 0, stop.end()) % 2 == 0:
             return stop.end()
-    return None if line_end < 0 else line_end
+    return line_end
 
 
 def paper_view(exemplars: Sequence[tuple[str, str]]) -> View:
     """The authors' layout: soft tokens first, and no assistant header, so the model writes one."""
     question = f"\n{_blocks(exemplars)}\n\n{_CUE}"
-    return View((_SYSTEM, {"role": "user", "content": question}), False, 64)
+    return View((_SYSTEM, {"role": "user", "content": question}), "reply", 64)
 
 
 def default_view(exemplars: Sequence[tuple[str, str]]) -> View:
@@ -89,10 +102,56 @@ def default_view(exemplars: Sequence[tuple[str, str]]) -> View:
         Phrasing("What kind of thing are the outputs?", "The outputs are the", "Answer with the "),
     )
     exemplar_turn = Message(role="user", content=f"{_blocks(exemplars)}\n\n{SOFT}")
-    return View((_SYSTEM, exemplar_turn), True, 40, phrasings)
+    return View((_SYSTEM, exemplar_turn), "sentence", 40, phrasings)
 
 
-VIEWS = {"default": default_view, "paper": paper_view}
+def reasoning_view(exemplars: Sequence[tuple[str, str]]) -> View:
+    """Chain of thought, as INSTINCT sets it: the white box reads other openers, and no problem."""
+    openers = ("Let’s figure it out!", "Let’s solve the problem.", "Let’s think step by step.")
+    parts = (
+        "\nHere are some instructions for solving school maths problems.",
+        *(f"Instruction: \n{opener}" for opener in openers),
+        "Write a new instruction for such problems, unlike these.",
+    )
+    turn = Message(role="user", content="\n\n".join(parts))
+    return View((_SYSTEM, turn), "sentence", 64, (Phrasing("", "Instruction:"),))
+
+
+def rewrite_view(instruction: str, exemplars: Sequence[tuple[str, str]]) -> View:
+    """The user's instruction, with examples of its task."""
+    phrasings = (
+        Phrasing("Say the same in other words.", _NEW),
+        Phrasing("Make the instruction more precise, so that it gives these outputs.", _NEW),
+        Phrasing("Rewrite it to say exactly what form the output must have.", _NEW),
+    )
+    return _revision(instruction, f"Examples of its task:\n\n{_blocks(exemplars)}", phrasings)
+
+
+def repair_view(instruction: str, mistakes: Sequence[tuple[str, str, str]]) -> View:
+    """An instruction with rows that it got wrong: the input, the reply and the right answer."""
+    shown = "\n\n".join(
+        f"Input: {text}\nWrong output: {reply}" + (f"\nRight output: {right}" if right else "")
+        for text, reply, right in mistakes
+    )
+    phrasings = (
+        Phrasing("Write a better instruction that avoids these mistakes.", _NEW),
+        Phrasing("Rewrite the instruction, adding the general rule that it lacks.", _NEW),
+    )
+    return _revision(instruction, f"It led to these mistakes:\n\n{shown}", phrasings)
+
+
+VIEWS = {"default": default_view, "paper": paper_view, "reasoning": reasoning_view}
+
+
+def _revision(instruction: str, evidence: str, phrasings: tuple[Phrasing, ...]) -> View:
+    keep = " Keep every {{placeholder}} as it is." * ("{{" in instruction)
+    text = f"Instruction: {instruction}\n\n{evidence}".replace(SOFT, "")
+    return View(
+        (_SYSTEM, Message(role="user", content=f"{text}\n\n{SOFT}")),
+        "reply" if "\n" in instruction else "line",
+        30 + estimate_tokens(instruction) * 3 // 2,
+        tuple(replace(phrasing, question=phrasing.question + keep) for phrasing in phrasings),
+    )
 
 
 def _blocks(exemplars: Sequence[tuple[str, str]]) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor
 from presto_prompt._engine.model import LocalModel
 from presto_prompt._engine.prompts import Prompts, Stop
 from presto_prompt._errors import InputError
-from presto_prompt._pool.views import SOFT, View, sentence_end
+from presto_prompt._pool.views import SOFT, View
 
 
 def require_causal(model: LocalModel) -> LocalModel:
@@ -51,11 +51,11 @@ class WhiteBox:
         self, soft: Tensor, advance: Callable[[int], None] = lambda rows: None
     ) -> tuple[list[str], Tensor]:
         """(n, T, width) -> n instructions, and features (n, width)."""
-        stop = Stop('\n.!?。"”', lambda text: sentence_end(text) is not None)
+        stop = Stop('\n.!?。"”', lambda text: self._view.end(text) is not None)
         generation = self._model.generate(
             self.prompts(soft),
             self._view.max_tokens,
-            stop if self._view.one_sentence else None,
+            None if self._view.extent == "reply" else stop,
             advance,
         )
         texts = map(self._model.text, generation.tokens)

@@ -31,7 +31,7 @@ def counted_view(shared: int) -> View:
     """For a random model: 110 prompt tokens, 5 of them soft after `shared`, and 64 new ones."""
     words = [word(token) for token in range(1, 106)]
     text = " ".join([*words[:shared], SOFT, *words[shared:]])
-    return View(({"role": "user", "content": text},), False, 64)
+    return View(({"role": "user", "content": text},), "reply", 64)
 
 
 def chats(count: int) -> list[list[Message]]:
