@@ -55,7 +55,9 @@ class Result:
         """What `presto optimize --json` prints."""
         fields = {k: v for k, v in self._record.items() if k not in ("version", "details")}
         places = {"folder": str(self.folder), "report": str(self.folder / REPORT)}
-        return fields | {"parameters": self._record["details"]["parameters"]} | places
+        details = self._record["details"]
+        how = {name: details.get(name) for name in ("parameters", "proposer", "answer_cue")}
+        return fields | how | {"spend": details["spend"]} | places
 
     def __str__(self) -> str:
         return summary.of_run(self._record, self.folder)

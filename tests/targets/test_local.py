@@ -1,11 +1,14 @@
 """Small real models as targets."""
 
 import pytest
+from support.asking import ask_together
 from support.models import SMALL
 
 from presto_prompt import InputError, evaluate
 from presto_prompt._engine import fast
 from presto_prompt._engine.model import open_model
+from presto_prompt._targets.base import Request
+from presto_prompt._targets.local import LocalTarget
 
 pytestmark = pytest.mark.model
 
@@ -52,3 +55,19 @@ def test_seq2seq():
 def test_sampling_is_refused():
     with pytest.raises(InputError, match="greedily"):
         evaluate(ROWS, target=f"hf:{SMALL}", params={"temperature": 0.7})
+
+
+def test_a_sample_follows_its_request_and_not_its_batch(model):
+    chat = [
+        {"role": "user", "content": "Name an animal."},
+        {"role": "assistant", "content": "My favourite is the"},
+    ]
+    greedy = Request(chat, 5)
+    samples = [Request(chat, 5, sample, temperature=1.0, top_p=0.9) for sample in range(4)]
+
+    def texts(*requests):
+        return [reply.text for reply in ask_together(LocalTarget(SMALL, {}), requests)]
+
+    together = texts(greedy, *samples)
+    assert len(set(together)) >= 4
+    assert texts(samples[2], greedy) == [together[3], together[0]]

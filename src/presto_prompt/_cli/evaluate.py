@@ -35,6 +35,7 @@ def evaluate(
     sheet: flag.Sheet = None,
     metric: flag.Metric = None,
     answer_field: flag.AnswerField = None,
+    reasoning: flag.Reasoning = False,
     rubric: flag.Rubric = None,
     judge: flag.Judge = None,
     judge_base_url: flag.JudgeBaseUrl = None,

@@ -29,7 +29,10 @@ Encoding = Annotated[str | None, option("The file's encoding, if the guess is wr
 Sheet = Annotated[str | None, option("The workbook's sheet.", "NAME")]
 Test = Annotated[Path | None, option("Test on these rows, not on a share of DATA.", "FILE")]
 
-METHOD = "auto (the default), presto, random, halving or module:Class."
+METHOD = (
+    "auto (the default), presto, ape, instructzero, instinct, zopo, evoprompt, opro, random, "
+    "halving or module:Class."
+)
 TARGET = "openai:NAME, azure:, anthropic:, gemini:, openrouter:, ollama:, hf:ID, python:module:fn."
 BaseUrl = Annotated[str | None, option("A compatible server's address.", "URL")]
 ApiKeyEnv = Annotated[str | None, option("The variable that holds that server's key.", "NAME")]
@@ -51,6 +54,16 @@ Judge = Annotated[str | None, option("The judge, named as a target. By default, 
 JudgeBaseUrl = Annotated[str | None, option("--base-url for the judge.", "URL")]
 JudgeApiKeyEnv = Annotated[str | None, option("--api-key-env for the judge.", "NAME")]
 JudgePrice = Annotated[str | None, option("--price for the judge.", "IN,OUT")]
+Reasoning = Annotated[
+    bool, option("Two calls a row: the reasoning, then the answer.", None, "--reasoning")
+]
+
+Proposer = Annotated[
+    str | None, option("Writes for ape, evoprompt and opro. By default, the target.", "MODEL")
+]
+ProposerBaseUrl = Annotated[str | None, option("--base-url for the proposer.", "URL")]
+ProposerApiKeyEnv = Annotated[str | None, option("--api-key-env for the proposer.", "NAME")]
+ProposerPrice = Annotated[str | None, option("--price for the proposer.", "IN,OUT")]
 
 MaxCost = Annotated[float | None, option("A hard cap on dollars.", "USD")]
 Concurrency = Annotated[int | None, option("Requests in flight.", "N")]
@@ -61,7 +74,8 @@ Whitebox = Annotated[
     str, option("The local model that writes candidates: a hub id, a folder, or none.", "ID")
 ]
 PoolSize = Annotated[int | None, option("Soft prompts. By default, fitted to the hardware.", "N")]
-View = Annotated[str, option("What the white box reads: default, or paper.", "NAME")]
+VIEW = "What the white box reads: default, paper or reasoning."
+View = Annotated[str, option(VIEW, "NAME")]
 Dimension = Annotated[int, option("The soft prompts' intrinsic dimension. Default: 50.", "D")]
 SoftTokens = Annotated[int, option("Tokens in a soft prompt. Default: 5.", "T")]
 Seed = Annotated[int, option("Changes exemplars, pool and search; never the test rows.", "N")]
@@ -86,7 +100,7 @@ def method_options(texts: list[str] | None) -> dict[str, object]:
 def scoring_arguments(flags: dict[str, Any]) -> dict[str, Any]:
     """Flags as the Python arguments of the same names."""
     arguments = dict(flags)
-    for name in ("price", "judge_price"):
+    for name in ("price", "judge_price", "proposer_price"):
         if (text := flags.get(name)) is not None:
             try:
                 arguments[name] = tuple(float(part) for part in text.split(","))

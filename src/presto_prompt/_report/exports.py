@@ -2,10 +2,13 @@
 
 import json
 import re
+import sys
 
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
+from presto_prompt._report.text import printable
 from presto_prompt._run.record import Record
+from presto_prompt._task import reasoning
 from presto_prompt._task.template import Template
 
 _UNSEEN = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,6 +22,13 @@ def export(record: Record, format: str, *, winner: bool = False) -> str:
         raise InputError(
             "This run stopped before it had a winner. Repeat its command to go on, then export."
         )
+    if cue := record["details"].get("answer_cue"):
+        if format == "promptfoo":
+            raise InputError(
+                "This prompt is the first of two stages, and promptfoo would grade the reasoning "
+                "instead of the answer. Use --format messages, or `presto evaluate --reasoning`."
+            )
+        print(printable(reasoning.explain(cue)), file=sys.stderr)
     if format == "text":
         prompt = template.prompt_text(instruction)
         return prompt if isinstance(prompt, str) else _as_json(prompt)

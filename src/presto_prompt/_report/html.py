@@ -13,6 +13,7 @@ from presto_prompt._report.diff import prompt_diff
 from presto_prompt._report.summary import headline, next_steps
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.record import Record
+from presto_prompt._task import reasoning
 from presto_prompt._task.template import Template
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def _render(name: str, record: Record, **values: object) -> str:
         "Your prompt" if has_prompt else "No instruction",
         "New prompt" if record["verdict"] == "improved" else "Best candidate",
     )
+    cue = record["details"].get("answer_cue")
     page = _environment().get_template(name)
     return page.render(
         values,
@@ -65,6 +67,7 @@ def _render(name: str, record: Record, **values: object) -> str:
         test=record["test"],
         verdict=record["verdict"] or "stopped",
         headline=headline(record),
+        stages=reasoning.explain(cue) if cue else None,
         is_new=is_new,
         has_prompt=has_prompt,
         sides=list(zip(("baseline", "winner"), names, strict=True))[: 1 + is_new],

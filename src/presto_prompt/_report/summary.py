@@ -12,6 +12,7 @@ from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.plan import Plan
 from presto_prompt._run.record import Record
+from presto_prompt._task import reasoning
 
 
 def of_plan(plan: Plan) -> str:
@@ -71,6 +72,8 @@ def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
         flags = shlex.join(flags_to_repeat(record["details"]))
         return [(settle, f"presto evaluate FRESH_ROWS --run {run} {flags}".rstrip())]
     change = "To look further, try your own --candidates or a larger --whitebox."
+    if record["details"].get("proposer"):
+        change = "To look further, try your own --candidates or a stronger --proposer."
     if record["stop_reason"] != "converged" and test["score"] > 0:
         cap = "--" + record["stop_reason"].replace("_", "-")
         change = f"{cap} ended the search: raise it and run again to search on."
@@ -93,6 +96,12 @@ def of_run(record: Record, folder: Path) -> str:
                 f"Gain        {points(test['gain'])} points (95% interval {low} to {high})"
             )
     lines.append(f"Spent       {record['calls']:,} calls, {dollars(record['cost'])}")
+    details = record["details"]
+    if proposer := details.get("proposer"):
+        calls = sum(entry["calls"] for entry in details["spend"] if entry["role"] == "proposer")
+        lines.append(f"Proposer    {calls:,} of those calls, to {proposer}")
+    if cue := details.get("answer_cue"):
+        lines.append(_entry("Reasoning", reasoning.explain(cue)))
     lines.append(f"Report      {folder / REPORT}")
     lines += [_entry("Note", warning) for warning in record["warnings"]]
     for sentence, command in next_steps(record, folder):

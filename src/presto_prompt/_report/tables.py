@@ -86,14 +86,15 @@ def per_call(record: Record) -> list[Measure]:
     if not rows:
         return measures
     sides: list[list[Side]] = [[row[side] for row in rows] for side in _SIDES]
+    unit = "row" if record["details"].get("answer_cue") else "call"  # A row is then two calls.
     before, after = (fmean(reply["input_tokens"] for reply in side) for side in sides)
-    measures.append(Measure("Input tokens per call", before, after))
+    measures.append(Measure(f"Input tokens per {unit}", before, after))
     before, after = (fmean(reply["output_tokens"] for reply in side) for side in sides)
-    measures.append(Measure("Output tokens per call", before, after))
+    measures.append(Measure(f"Output tokens per {unit}", before, after))
     costs = [reply["cost"] for side in sides for reply in side]
     if any(costs) and None not in costs:
         before, after = (1000 * fmean(reply["cost"] or 0 for reply in side) for side in sides)
-        measures.append(Measure("Cost per 1,000 calls", before, after, is_money=True))
+        measures.append(Measure(f"Cost per 1,000 {unit}s", before, after, is_money=True))
     return measures
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -19,12 +19,16 @@ _SHORTEST_QUOTE = 20
 
 @dataclass(frozen=True)
 class Candidates:
-    """The `given` first ones are the user's. `group` and `features` cover the pool's."""
+    """The `given` first ones are the user's. `group` and `features` cover the pool's.
+
+    `written` has the origin of each that the search added. It grows, and `instructions` with it.
+    """
 
     instructions: list[str]
     given: int
     group: np.ndarray | None = None
     features: np.ndarray | None = None
+    written: Mapping[int, str] = field(default_factory=dict)
 
 
 def given_instructions(

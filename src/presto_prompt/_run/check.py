@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _ROWS_WITH_A_PROMPT = 3
 _JUDGE_TOKENS = 256
+_FIRST_STAGE_TOKENS = 256
+_GREETING_TOKENS = 16
 _MOST_TOKENS = 16_384
 _LEAST_FOR_REASONING = 2048
 
@@ -39,7 +41,8 @@ class Checked:
 
 def rows_to_check(job: "Job") -> list[Example]:
     """Unlabelled exemplars are all asked, since the baseline's replies become their outputs."""
-    if job.whitebox is not None and (bare := [r for r in job.splits.exemplars if not r.answers]):
+    are_shown = job.whitebox is not None or job.writes_with is not None
+    if are_shown and (bare := [r for r in job.splits.exemplars if not r.answers]):
         return bare
     return first_rows(job.splits.search, job.template)
 
@@ -50,7 +53,14 @@ def first_rows(rows: list[Example], template: Template) -> list[Example]:
 
 
 def check_calls(job: "Job") -> int:
-    return len(rows_to_check(job)) + (job.models.judge is not None)
+    return len(rows_to_check(job)) + len(job.models.all) - 1
+
+
+async def check_proposer(proposer: Caller) -> int:
+    """-> the tokens that it needs for thinking, besides those of a proposal."""
+    question = [Message(role="user", content="Say OK.")]
+    replies, limit = await _first_replies(proposer, [question] * 2, None, _GREETING_TOKENS, False)
+    return limit if any(reply.reasoning_tokens for reply in replies.values()) else 0
 
 
 async def check(
@@ -62,16 +72,21 @@ async def check(
     labelled: Sequence[Example],
     *,
     infer: bool = True,
+    answer_cue: str | None = None,
 ) -> Checked:
     """Ask the baseline about `rows`, one at a time. `labelled` are the rows whose labels count.
 
     With `infer`, JSON replies to bare labels switch the metric to the field that holds the answer.
+    With `answer_cue`, only the first of the two stages is asked.
     """
     target, judge = callers
     fixed = settings.max_tokens or target.target.max_tokens
     longest = max((estimate_tokens(a) for row in labelled for a in row.answers), default=0)
     least = 16 if target.target.local else 64
     floor = max(least, 2 * longest + 8) if longest else 256
+    answer_limit = floor
+    if answer_cue is not None:
+        floor, infer = max(floor, _FIRST_STAGE_TOKENS), False
     # With no prompt and a label to match, a long reply is only rambling.
     text_matters = template.rule != "none" or not metric.needs_labels
     spare = next((row for row in reversed(labelled) if row not in rows), rows[-1])
@@ -91,7 +106,7 @@ async def check(
         metric = task.make_metric(settings, labelled, field)
         notes.append(f"Your prompt answers in JSON, so its field {field} is graded.")
     json_keys = frozenset[str]()
-    if metric.answer_field is not None:
+    if metric.answer_field is not None and answer_cue is None:
         in_format = [text for text in texts if read_field(text, metric.answer_field) is not None]
         if not in_format:
             notes.append(f"No first reply has the field {metric.answer_field}; see --answer-field.")
@@ -103,8 +118,13 @@ async def check(
         question = metric.judge_messages(texts[0], rows[0])
         grades, judge_limit = await _first_replies(judge, [question] * 2, None, judge_limit, True)
         (grade,) = grades.values()
+    # Only a local model's reply is begun with the cue. Others may restate much before the answer.
+    is_brief = target.target.local and not any(reply.reasoning_tokens for reply in replies)
+    answer_limit = min(answer_limit, limit) if is_brief else limit
     return Checked(
-        scorer=Scorer(target, limit, metric, judge, judge_limit, json_keys),
+        scorer=Scorer(
+            target, limit, metric, judge, judge_limit, json_keys, answer_cue, answer_limit
+        ),
         rows=[Example(r.inputs, r.answers or (t,)) for r, t in zip(rows, texts, strict=True)],
         written=(round(fmean(reply.output_tokens for reply in replies)), grade.output_tokens),
         row_cost=fmean(reply.cost or 0 for reply in replies) + (grade.cost or 0),

@@ -25,6 +25,8 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
         raise InputError(f"Repeat the run's --metric {metric['name']}.")
     if settings.judge is None and metric["judge"] not in (None, details["target"]):
         raise InputError(f"Repeat the run's --judge {metric['judge']}.")
+    if settings.reasoning and not details.get("answer_cue"):
+        raise InputError(f"{settings.run} was searched without --reasoning. Leave it out.")
     remembered: dict[str, Any] = {
         "target": details["target"],
         "input": details["template"]["columns"],
@@ -35,7 +37,7 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
     if settings.metric is None:
         remembered |= {"metric": metric["name"], "rubric": metric["rubric"]}
     unset = {name: value for name, value in remembered.items() if getattr(settings, name) is None}
-    return replace(settings, **unset)
+    return replace(settings, **unset, reasoning=bool(details.get("answer_cue")))
 
 
 def flags_to_repeat(details: Details) -> list[str]:

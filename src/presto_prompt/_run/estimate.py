@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._run.task import Models
 from presto_prompt._targets.base import Target
+from presto_prompt._task import exemplars
 from presto_prompt._task.example import Example
 from presto_prompt._task.metrics import Metric
 from presto_prompt._task.template import Template
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 _SAMPLE = 200
 _UNLABELLED_REPLY_TOKENS = 150
 _JUDGE_REPLY_TOKENS = 50
+_FIRST_STAGE_TOKENS = 150
+_ANSWER_STAGE_TOKENS = 10  # besides the label
+_PROPOSAL_TOKENS = (300, 100)  # read besides the demonstrations, and written
 _SECONDS_PER_REQUEST = 1.0
 _FLOPS = {"cuda": 1e14, "mps": 2e12}
 _FLOPS_PER_CPU_THREAD = 4e10
@@ -25,7 +29,7 @@ _FLOPS_PER_CPU_THREAD = 4e10
 
 @dataclass(frozen=True)
 class RowCost:
-    """What scoring one row is expected to take, the judge included."""
+    """What scoring one row, the judge included, or one proposal is expected to take."""
 
     calls: int
     input_tokens: int
@@ -41,6 +45,7 @@ def row_cost(
     instruction: str,
     rows: Sequence[Example],
     measured: tuple[int, int] | None = None,
+    answer_cue: str | None = None,
 ) -> RowCost:
     """`measured` is the tokens that the target and the judge write, once replies have shown it."""
     rows = rows[:_SAMPLE]
@@ -49,9 +54,24 @@ def row_cost(
     written, graded = measured or (_mean(map(estimate_tokens, replies)) + 2, _JUDGE_REPLY_TOKENS)
     read = _mean(_tokens(template.render(instruction, row)) for row in rows)
     calls = [(models.target, read, written)]
+    if answer_cue is not None:
+        thought = written if measured else _FIRST_STAGE_TOKENS
+        answer = _mean(map(estimate_tokens, replies)) + _ANSWER_STAGE_TOKENS
+        again = read + thought + estimate_tokens(answer_cue)
+        calls = [(models.target, read, thought), (models.target, again, answer)]
     if models.judge is not None:
         questions = map(metric.judge_messages, replies, rows)
         calls.append((models.judge, _mean(map(_tokens, questions)), graded))
+    return _total(calls)
+
+
+def proposal_cost(proposer: Target, demonstrations: Sequence[Example]) -> RowCost:
+    read, written = _PROPOSAL_TOKENS
+    return _total([(proposer, read + sum(map(exemplars.tokens, demonstrations)), written)])
+
+
+def _total(calls: list[tuple[Target, int, int]]) -> RowCost:
+    """Each call is a model, with the tokens that it reads and writes."""
     prices = [model.price(read, written) for model, read, written in calls]
     return RowCost(
         calls=len(calls),

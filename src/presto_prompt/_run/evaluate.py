@@ -20,6 +20,7 @@ from presto_prompt._run.record import read_record
 from presto_prompt._run.session import Session, full_disk_stops
 from presto_prompt._run.settings import Evaluate, Prompt
 from presto_prompt._run.verdict import Comparison, compare, mean_with_interval
+from presto_prompt._task import reasoning
 from presto_prompt._task.example import Example
 from presto_prompt._task.metrics import Metric
 from presto_prompt._task.template import Template
@@ -56,11 +57,12 @@ class Contest:
     metric: Metric
     entries: list[tuple[task.Models, list[tuple[Template, str]]]]
     warnings: list[str]
+    answer_cue: str | None
 
     @property
     def calls(self) -> int:
         prompts = sum(len(prompts) for _, prompts in self.entries)
-        return prompts * len(self.rows) * (1 + self.metric.needs_judge)
+        return prompts * len(self.rows) * (1 + self.metric.needs_judge + bool(self.answer_cue))
 
     @property
     def max_calls(self) -> int:
@@ -87,25 +89,33 @@ def prepare(settings: Evaluate) -> Contest:
     if record is not None:
         rows = fresh_rows(rows, record, warnings)
     metric = task.make_metric(settings, rows)
+    cue = task.answer_cue(settings, metric, rows)
+    if record is not None and metric.name == record["details"]["metric"]["name"]:
+        cue = record["details"].get("answer_cue")
 
     entries = []
     given: Any = settings.target
     for spec in given if isinstance(given, list | tuple) else [given]:
         models = task.make_models(settings, spec, metric)
         if record is None:
-            templates = [task.make_template(prompt, dataset, models.target) for prompt in prompts]
+            templates = [
+                task.make_template(prompt, dataset, models.target, two_stages=settings.reasoning)
+                for prompt in prompts
+            ]
             pairs = [(template, template.baseline) for template in templates]
         else:
             template = Template.from_json(record["details"]["template"])
             pairs = [(template, template.baseline), (template, record["winner"] or "")]
         entries.append((models, pairs))
-    return Contest(settings, rows, metric, entries, warnings)
+    return Contest(settings, rows, metric, entries, warnings, cue)
 
 
 def make_plan(contest: Contest) -> Plan:
     settings, count = contest.settings, len(contest.rows)
     rows = [
-        estimate.row_cost(models, contest.metric, template, instruction, contest.rows)
+        estimate.row_cost(
+            models, contest.metric, template, instruction, contest.rows, None, contest.answer_cue
+        )
         for models, pairs in contest.entries
         for template, instruction in pairs
     ]
@@ -134,6 +144,7 @@ def make_plan(contest: Contest) -> Plan:
         facts={
             "Target": ", ".join(target.name for target in targets),
             "Metric": contest.metric.explanation,
+            **({"Reasoning": reasoning.explain(contest.answer_cue)} if contest.answer_cue else {}),
         },
         splits={"test": count},
         warnings=contest.warnings,
@@ -159,7 +170,16 @@ def run(contest: Contest, observer: Observer) -> Evaluated:
                 metric = arms[0].scorer.metric if arms else contest.metric
                 labelled = contest.rows
                 checked = session.wait_for(
-                    check(contest.settings, callers, metric, own, first, labelled, infer=not arms)
+                    check(
+                        contest.settings,
+                        callers,
+                        metric,
+                        own,
+                        first,
+                        labelled,
+                        infer=not arms,
+                        answer_cue=contest.answer_cue,
+                    )
                 )
                 for note in checked.notes:
                     session.note(note)

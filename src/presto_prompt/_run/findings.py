@@ -92,6 +92,8 @@ class Findings:
         is_new = winner != self.job.template.baseline
         if winner and is_new and quotes_a_row(winner, self.job.open_rows):
             warnings.append("The winner quotes one of your rows. Check that it should.")
+        if self.test and searching and (reason := searching.why_nothing_was_written()):
+            warnings.append(reason)
         if searching and searching.curve and not any(p["score"] for p in searching.curve):
             warnings.append(
                 "Every instruction scored 0 on the search rows. Read the replies in the "
@@ -148,6 +150,8 @@ class Findings:
             "pool": _pool(self.pool, self.searching.candidates)
             if self.pool and self.searching
             else None,
+            "proposer": job.models.proposer.name if job.models.proposer else None,
+            "answer_cue": job.answer_cue,
         }
 
     def _candidates(self) -> list[schema.CandidateRecord]:
@@ -160,7 +164,9 @@ class Findings:
         return [
             {
                 "instruction": text,
-                "origin": origins[index] if index < candidates.given else "pool",
+                "origin": origins[index]
+                if index < candidates.given
+                else candidates.written.get(index, "pool"),
                 "preimage": sizes[index],
                 "rows": len(search.scores.get(index, ())),
                 "score": None if math.isnan(score := search.mean(index)) else score,
@@ -176,7 +182,7 @@ def _test_rows(test: Paired, metric: Metric) -> list[schema.TestRow]:
             "reply": result.reply.text,
             "outcome": result.reply.outcome,
             "score": result.score,
-            "label": metric.label(result.reply.text, is_reply=True),
+            "label": metric.label(result.answer or "", is_reply=True),
             "input_tokens": result.reply.input_tokens,
             "output_tokens": result.reply.output_tokens,
             "cost": result.reply.cost,

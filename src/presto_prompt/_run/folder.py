@@ -44,12 +44,12 @@ def open_run(folder: Path, fingerprint: dict[str, Any]) -> Iterator[Ledger]:
         ) from None
     with lock, closing(Ledger(folder / LEDGER)) as ledger:
         stored = ledger.latest("job") or {}
-        changed = [name for name, value in fingerprint.items() if stored.get(name) != value]
+        changed = [n for n in fingerprint | stored if stored.get(n) != fingerprint.get(n)]
         if stored and changed == [REPLY_LIMIT] and not ledger.events("finished"):
             ledger.append("job", fingerprint)
         elif changed:
             # A run that ended in its first check, say for a mistyped model, has nothing to lose.
-            if ledger.events("ask") or (folder / POOL).exists():
+            if ledger.events("ask") or ledger.events("candidate") or (folder / POOL).exists():
                 raise InputError(
                     f"{folder} holds a run with other settings. These differ: {'; '.join(changed)}."
                     " Repeat its command to resume it, or choose another --out."

@@ -20,7 +20,8 @@ from presto_prompt._run.record import Record, write_record
 from presto_prompt._run.scoring import Scorer
 from presto_prompt._run.searching import Searching
 from presto_prompt._run.session import Session, full_disk_stops
-from presto_prompt._run.shares import divide
+from presto_prompt._run.shares import divide, proposer_share
+from presto_prompt._run.writing import open_workshop
 from presto_prompt._task.example import Example
 
 
@@ -63,10 +64,17 @@ def _optimize(job: Job, session: Session, folder: Path, findings: Findings) -> N
     row = job.splits.search[0]
     headroom = findings.scorer.worst_request(job.template.render(job.template.baseline, row), row)
     shares = divide(job, row_cost, headroom)
-    findings.pool = _pool(job, session, folder, exemplars)
-    candidates = _candidates(job, session, findings.pool)
+    workshop = None
+    if job.writes_with is None:
+        findings.pool = _pool(job, session, folder, exemplars)
+        candidates = _candidates(job, session, findings.pool)
+    else:
+        workshop = open_workshop(job, session, exemplars, proposer_share(job, shares, row_cost))
+        candidates = Candidates(workshop.instructions, len(job.given), written=workshop.origins)
 
-    findings.searching = Searching(job, session, findings.scorer, candidates, shares, row_cost)
+    findings.searching = Searching(
+        job, session, findings.scorer, candidates, shares, row_cost, workshop
+    )
     findings.stop_reason = findings.searching.run()
 
     rows = job.splits.test[: shares.test_rows]
@@ -83,7 +91,15 @@ def _check(job: Job, session: Session) -> tuple[Scorer, list[Example], float]:
     callers, rows = session.callers(job.models), rows_to_check(job)
     session.begin("check", 0)
     checked = session.wait_for(
-        check(job.settings, callers, job.metric, job.template, rows, job.open_rows)
+        check(
+            job.settings,
+            callers,
+            job.metric,
+            job.template,
+            rows,
+            job.open_rows,
+            answer_cue=job.answer_cue,
+        )
     )
     for note in checked.notes:
         session.note(note)

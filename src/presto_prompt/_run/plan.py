@@ -1,16 +1,21 @@
 """What a run will do and cost, shown before anything is spent."""
 
+import math
 from dataclasses import dataclass, field
 
 from presto_prompt._run import estimate
 from presto_prompt._run.job import Job
 from presto_prompt._run.pooling import make_recipe
-from presto_prompt._run.shares import divide
+from presto_prompt._run.shares import divide, proposer_share
 from presto_prompt._run.verdict import detectable_gain
+from presto_prompt._task import reasoning
 from presto_prompt._task.splits import class_counts
 
 _TYPICAL_INSTRUCTION = "word " * 20
-_TOKENS_PER_SOFT_PROMPT = {"default": 35, "paper": 175}
+_TOKENS_PER_SOFT_PROMPT = 35
+_TOKENS_PER_PAPER_SOFT_PROMPT = 175
+_SCORES_PER_PROPOSAL = 10
+_SCORES_PER_DECODING = 20
 _SECONDS_TO_LOAD = 15
 _PAPER_SCORES = 165 * 20
 
@@ -35,9 +40,9 @@ class Plan:
 
 
 def expected_row(job: Job, written: tuple[int, int] | None = None) -> estimate.RowCost:
-    longest = max([*job.given, _TYPICAL_INSTRUCTION * bool(job.pool or job.whitebox)], key=len)
+    longest = max([*job.given, _TYPICAL_INSTRUCTION * (not job.given_only)], key=len)
     return estimate.row_cost(
-        job.models, job.metric, job.template, longest, job.splits.search, written
+        job.models, job.metric, job.template, longest, job.splits.search, written, job.answer_cue
     )
 
 
@@ -45,7 +50,17 @@ def make_plan(job: Job) -> Plan:
     settings, splits, row = job.settings, job.splits, expected_row(job)
     shares = divide(job, row.cost)
     scores = shares.check / row.calls + shares.search + 2 * shares.test_rows
-    seconds, warnings = scores * row.seconds, list(job.warnings)
+    work = [(scores, row)]
+    if (proposer := job.models.proposer) is not None:
+        most = proposer_share(job, shares, row.cost)
+        proposal = estimate.proposal_cost(proposer, splits.exemplars)
+        proposals = min(most.calls, shares.search / _SCORES_PER_PROPOSAL)
+        proposals = min(proposals, most.cost / proposal.cost) if proposal.cost else proposals
+        work = [(scores - proposals / row.calls, row), (proposals, proposal)]
+    seconds, warnings = sum(count * each.seconds for count, each in work), list(job.warnings)
+    cost = None
+    if all(each.cost is not None for _, each in work):
+        cost = min(sum(n * (each.cost or 0) for n, each in work), settings.max_cost or math.inf)
 
     sources = ["your prompt"] * (job.template.rule != "none")
     if others := len(job.given) - len(sources):
@@ -54,10 +69,13 @@ def make_plan(job: Job) -> Plan:
         sources.append(f"{len(job.pool.instructions):,} from the pool {settings.pool}")
     if job.whitebox is not None:
         size = make_recipe(settings, job.whitebox, splits.exemplars).size
+        size = size if job.builds_pool else max(1, shares.search // _SCORES_PER_DECODING)
         sources.append(f"those that {size:,} soft prompts draw from {job.whitebox.name}")
-        seconds += estimate.local_seconds(
-            job.whitebox, size * _TOKENS_PER_SOFT_PROMPT[settings.view]
-        )
+        is_paper = settings.view_name == "paper"
+        tokens = _TOKENS_PER_PAPER_SOFT_PROMPT if is_paper else _TOKENS_PER_SOFT_PROMPT
+        seconds += estimate.local_seconds(job.whitebox, size * tokens)
+    if proposer is not None:
+        sources.append("those that the proposer writes")
 
     local = [job.whitebox, *(model.local for model in job.models.all)]
     seconds += _SECONDS_TO_LOAD * len(set(filter(None, local)))
@@ -74,15 +92,21 @@ def make_plan(job: Job) -> Plan:
     facts = {
         "Target": job.models.target.name,
         **({"Judge": job.models.judge.name} if job.models.judge else {}),
+        **(
+            {"Proposer": f"{proposer.name}, in at most {most.calls:,} of the search's calls"}
+            if proposer
+            else {}
+        ),
         "Prompt": job.template.explanation,
+        **({"Reasoning": reasoning.explain(job.answer_cue)} if job.answer_cue else {}),
         "Metric": job.metric.explanation,
         "Candidates": f"{', '.join(sources)}; searched by the method {job.method}",
     }
     return Plan(
-        calls=round(scores * row.calls),
-        input_tokens=round(scores * row.input_tokens),
-        output_tokens=round(scores * row.output_tokens),
-        cost=None if row.cost is None else scores * row.cost,
+        calls=round(sum(count * each.calls for count, each in work)),
+        input_tokens=round(sum(count * each.input_tokens for count, each in work)),
+        output_tokens=round(sum(count * each.output_tokens for count, each in work)),
+        cost=cost,
         seconds=seconds,
         downloads=estimate.downloads(local),
         max_calls=job.max_calls,

@@ -33,11 +33,15 @@ def open_whitebox(settings: Pooling, target: "LocalModel | None") -> "LocalModel
     return require_causal(open_model(name))
 
 
+def as_pairs(rows: Sequence[Example]) -> list[tuple[str, str]]:
+    """Each row's input and output, as a model is shown them."""
+    return [(format_inputs(row.inputs), next(iter(row.answers), "")) for row in rows]
+
+
 def make_recipe(settings: Pooling, whitebox: "LocalModel", exemplars: Sequence[Example]) -> Recipe:
-    pairs = [(format_inputs(row.inputs), next(iter(row.answers), "")) for row in exemplars]
     return Recipe(
         whitebox=whitebox.name,
-        view=make_view(settings.view, pairs),
+        view=make_view(settings.view_name, as_pairs(exemplars)),
         exemplar_keys=tuple(row.key for row in exemplars),
         size=settings.pool_size or DEFAULT_SIZE.get(whitebox.device.type, DEFAULT_SIZE["cpu"]),
         dimension=settings.dimension,

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from presto_prompt._errors import InputError
 from presto_prompt._files import write_whole
@@ -28,7 +28,7 @@ class TestSummary(TypedDict):
 
 class CandidateRecord(TypedDict):
     instruction: str
-    origin: str  # prompt, given or pool
+    origin: str  # prompt, given, pool, proposer or whitebox
     preimage: int  # soft prompts that gave it
     rows: int
     score: float | None  # on the search rows; None if never scored
@@ -60,7 +60,7 @@ class TestRow(TypedDict):
 
 class Spend(TypedDict):
     phase: str  # check, search or test
-    role: str  # target or judge
+    role: str  # target, judge or proposer
     calls: int  # billed
     cached: int
     failed: int  # attempts that gave no reply
@@ -98,6 +98,8 @@ class Details(TypedDict):
     spend: list[Spend]
     outcomes: dict[str, int]  # the target's replies by outcome
     pool: PoolRecord | None
+    proposer: NotRequired[str | None]
+    answer_cue: NotRequired[str | None]  # set if the prompt is the first of two stages
 
 
 class Record(TypedDict):

@@ -15,7 +15,8 @@ from presto_prompt._run.record import CurvePoint, StopReason
 from presto_prompt._run.scoring import Scored, Scorer, explain_gaps
 from presto_prompt._run.session import Session
 from presto_prompt._run.shares import COST_MARGIN, Shares
-from presto_prompt._search.base import Problem, Trial
+from presto_prompt._run.workshop import RunWorkshop
+from presto_prompt._search.base import Problem, Trial, within
 
 _REPLIES_BEFORE_GIVING_UP = 16
 _FEW_CALLS = 20  # An early loss says little about the rate.
@@ -32,22 +33,26 @@ class Searching:
         candidates: Candidates,
         shares: Shares,
         row_cost: float,
+        workshop: RunWorkshop | None = None,
     ) -> None:
         self._job, self._session, self._scorer = job, session, scorer
         self._shares, self._row_cost = shares, row_cost
-        self._per_row = 1 + (scorer.judge is not None)
+        self._per_row, self._workshop = scorer.calls_per_row, workshop
         self.candidates = candidates
-        longest, row = max(candidates.instructions, key=len), job.splits.search[0]
+        first = candidates.instructions[: len(candidates.instructions) - len(candidates.written)]
+        longest, row = max(first, key=len, default=""), job.splits.search[0]
         self._worst_request = scorer.worst_request(job.template.render(longest, row), row)
         self.search = job.make_search(
             Problem(
-                candidates=len(candidates.instructions),
+                candidates=len(first),
                 rows=len(job.splits.search),
                 budget=shares.search,
                 features=candidates.features,
                 group=candidates.group,
                 weights=np.array(scorer.metric.weights(job.splits.search)),
                 seed=job.settings.seed,
+                instructions=first,
+                workshop=workshop,
             )
         )
         self.curve: list[CurvePoint] = []
@@ -87,18 +92,35 @@ class Searching:
             session.budget.kept = Amount(0, 0.0)
         if self.search.best() is None:
             raise InputError(
-                "The search ended before any instruction had a score. Raise --max-calls or "
+                self.why_nothing_was_written()
+                or "The search ended before any instruction had a score. Raise --max-calls or "
                 "--max-cost; if they are ample, check the method."
             )
         self._require_answers(0)
         session.ledger.append("closed", {"caps": caps, "reason": reason})
         return reason
 
+    def why_nothing_was_written(self) -> str | None:
+        """A sentence with the remedy, if a method that writes its candidates has added none."""
+        if self._workshop is None or self._workshop.origins:
+            return None
+        if self._workshop.proposing is None:
+            return "The white box wrote no new, usable instruction. Try another --whitebox."
+        if self._workshop.proposing.short_of is not None:
+            return (
+                "The proposer's share of the caps paid for no new, usable instruction. "
+                "Raise --max-calls or --max-cost, or choose a cheaper --proposer."
+            )
+        return "The proposer wrote no new, usable instruction. Try another --proposer."
+
     def _why_over(self) -> StopReason:
         """A cap, if another trial like the last would not have fitted."""
         left, cap = self._scores_left()
         problem = self.search.problem
-        if self._told >= problem.candidates * problem.rows:
+        proposing = self._workshop.proposing if self._workshop else None
+        if proposing and proposing.short_of:
+            return "max_cost" if proposing.short_of.is_cost else "max_calls"
+        if self._workshop is None and self._told >= problem.candidates * problem.rows:
             return "converged"
         return cap if min(left, problem.budget - self._told) < self._last_trial else "converged"
 
@@ -108,9 +130,11 @@ class Searching:
             return self._unfinished.pop()
         left, _ = self._scores_left()
         trials = self.search.ask(left) if left > 0 else []
-        problem = self.search.problem
+        if self._workshop is not None:  # Its proposals may have used some of what was left.
+            trials = within(self._scores_left()[0], trials)
+        problem, count = self.search.problem, len(self.candidates.instructions)
         for trial in trials:
-            known = 0 <= trial.candidate < problem.candidates and len(trial.rows) > 0
+            known = 0 <= trial.candidate < count and len(trial.rows) > 0
             if not known or not all(0 <= row < problem.rows for row in trial.rows):
                 raise InputError(
                     f"--method {self._job.method} asked for {trial}, which is no trial."
@@ -197,5 +221,6 @@ class Searching:
         return 2 * self._shares.test_rows * self._cost_of_a_row() * COST_MARGIN
 
     def _cost_of_a_row(self) -> float:
-        used = self._session.budget.logical()
-        return max(self._row_cost, used.cost / max(1, used.calls) * self._per_row)
+        used, proposed = map(self._session.budget.logical, (None, "proposer"))
+        per_call = (used.cost - proposed.cost) / max(1, used.calls - proposed.calls)
+        return max(self._row_cost, per_call * self._per_row)

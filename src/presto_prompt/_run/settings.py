@@ -36,6 +36,7 @@ class Scoring(Reading):
     answer_field: str | None = None
     rubric: str | None = None
     judge: ModelSpec | None = None
+    reasoning: bool = False
 
     base_url: str | None = None
     api_key_env: str | None = None
@@ -58,11 +59,7 @@ class Scoring(Reading):
     def __post_init__(self) -> None:
         _require_positive(self, int, "max_tokens", "max_calls", "concurrency")
         _require_positive(self, float, "max_cost", "timeout", "patience")
-        for price in (self.price, self.judge_price):
-            if price is not None and not (
-                len(price) == 2 and all(0 <= p < math.inf for p in price)
-            ):
-                raise InputError("A price is two numbers: dollars per million tokens in, and out.")
+        _require_prices(self.price, self.judge_price)
         if not isinstance(self.params, Mapping | None):
             raise InputError('--params must be a JSON object, such as {"temperature": 0.2}.')
 
@@ -74,7 +71,7 @@ class Pooling(Reading):
     test: object = None
     whitebox: str | None = "auto"
     pool_size: int | None = None
-    view: str = "default"
+    view: str | None = None
     dimension: int = 50
     soft_tokens: int = 5
     seed: int = 0
@@ -83,6 +80,10 @@ class Pooling(Reading):
         _require_positive(self, int, "pool_size", "dimension", "soft_tokens")
         if not isinstance(self.seed, int) or not 0 <= self.seed < 2**32:
             raise InputError(f"--seed must be a whole number from 0 to {2**32 - 1}.")
+
+    @property
+    def view_name(self) -> str:
+        return self.view or "default"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -96,11 +97,20 @@ class Optimize(Scoring, Pooling):
     pool: FilePath | None = None
     method: str | type[Search] = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
+    proposer: ModelSpec | None = None
+    proposer_base_url: str | None = None
+    proposer_api_key_env: str | None = None
+    proposer_price: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         Scoring.__post_init__(self)
         Pooling.__post_init__(self)
         _require_positive(self, int, "max_length")
+        _require_prices(self.proposer_price)
+
+    @property
+    def view_name(self) -> str:
+        return self.view or ("reasoning" if self.reasoning else "default")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -108,6 +118,12 @@ class Evaluate(Scoring):
     target: ModelSpec | Sequence[ModelSpec] | None = None
     prompt: Prompt | Sequence[Prompt] | None = None
     run: FilePath | None = None
+
+
+def _require_prices(*prices: tuple[float, float] | None) -> None:
+    for price in prices:
+        if price is not None and not (len(price) == 2 and all(0 <= p < math.inf for p in price)):
+            raise InputError("A price is two numbers: dollars per million tokens in, and out.")
 
 
 def _require_positive(settings: object, kind: type, *names: str) -> None:

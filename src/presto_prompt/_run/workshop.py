@@ -55,7 +55,9 @@ class RunWorkshop:
     ) -> None:
         self._ledger, self._objection = session.ledger, objection
         self._seed, self._decoding = seed, decoding
-        self.proposing = proposer and Proposing(session, proposer, seed, share, thinking_tokens)
+        self.proposing = (
+            Proposing(session, proposer, seed, share, thinking_tokens) if proposer else None
+        )
         self.demonstrations = list(demonstrations)
         self.instructions = list(instructions)
         self.origins: dict[int, str] = {}

@@ -14,12 +14,21 @@ PLAIN_CUE = "Therefore, the answer is"
 
 _LETTER_CUE = re.compile(r"Therefore, among A through ([A-Z]), the answer is")
 _REPEATED_CUE = re.compile(r"\banswer(?: \(arabic numerals\))? is\b[\s:]*", re.IGNORECASE)
+_LETTER_LABEL = re.compile(r"\(?[A-J][).]?")
 _OPTION = re.compile(r"(?<![\w.])([A-Z])[).:]")
 _ROWS_READ_FOR_OPTIONS = 20
 
 
 def letter_cue(last: str = "E") -> str:
     return f"Therefore, among A through {last}, the answer is"
+
+
+def metric_for(rows: Sequence[Example]) -> str | None:
+    """`number` or `choice` if every label is one, since a reasoned answer is rarely bare."""
+    labels = {answer for row in rows for answer in row.answers}
+    if labels and all(extract.first_number(label) == label for label in labels):
+        return "number"
+    return "choice" if labels and all(map(_LETTER_LABEL.fullmatch, labels)) else None
 
 
 def cue_for(metric: str, rows: Sequence[Example]) -> str:
