@@ -11,24 +11,28 @@ from presto_prompt._search.base import Problem, Search, Trial, within
 
 Steps = Generator[list[int], None, None]
 
+_PAPER_INITIAL_SHARE = 40 / 165
+_FEWEST_ROUNDS = 5
+
 
 class QuerySearch(Search):
     """`_steps` yields the candidates to query, and goes on once they have their scores.
 
     One query scores one instruction on `rows` fixed rows. An instruction that has its scores
     already spends a query and no call. That is also how a run resumes: the loop starts again,
-    and passes through all that was told. A budget too small for `queries` shrinks them and
-    `initial` in proportion.
+    and passes through all that was told. So a loop may read only the scores of what it has
+    yielded, and of `_given`. A budget too small for `queries` shrinks them and `initial` in
+    proportion. An `initial` that would take every query becomes the paper's share, 40 in 165.
     """
 
     def __init__(self, problem: Problem, queries: int, initial: int, rows: int) -> None:
         super().__init__(problem)
-        if min(queries, initial, rows) < 1:
-            raise InputError("queries, initial and rows must be at least 1.")
+        require_at_least(1, queries=queries, initial=initial, rows=rows)
         self._rows = tuple(self._row_order[: max(1, min(rows, problem.budget // 2))])
         self._given = [int(c) for c in np.flatnonzero(self._sizes == 0)]
         self._left = max(0, min(queries, problem.budget // len(self._rows) - len(self._given)))
-        self._initial = min(self._left, max(1, round(initial / queries * self._left)))
+        share = initial / queries if initial < queries else _PAPER_INITIAL_SHARE
+        self._initial = min(self._left, max(1, round(share * self._left)))
         self._random = np.random.default_rng([problem.seed, 1])
         self._waiting, self._loop = self._given, self._steps()
 
@@ -52,3 +56,19 @@ class QuerySearch(Search):
     def _scored(self, candidates: Sequence[int]) -> list[int]:
         """Without those whose rows could not be scored: an outage is no zero."""
         return [candidate for candidate in candidates if not math.isnan(self.mean(candidate))]
+
+    def _per_round(self, size: int) -> int:
+        """`size`, or less if the loop would have fewer than five rounds. Ask before it starts."""
+        return max(1, min(size, math.ceil((self._left - self._initial) / _FEWEST_ROUNDS)))
+
+
+def require_at_least(least: int, **options: float) -> None:
+    for name, value in options.items():
+        if not least <= value < math.inf:
+            raise InputError(f"The option {name} must be at least {least}, not {value}.")
+
+
+def require_positive(**options: float) -> None:
+    for name, value in options.items():
+        if not 0 < value < math.inf:
+            raise InputError(f"The option {name} must be above 0, not {value}.")
