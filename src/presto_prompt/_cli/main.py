@@ -12,6 +12,7 @@ from presto_prompt._cli import options as flag
 from presto_prompt._cli.evaluate import evaluate
 from presto_prompt._cli.optimize import demo, optimize
 from presto_prompt._cli.options import option
+from presto_prompt._cli.paper import paper
 from presto_prompt._cli.pool import pool
 from presto_prompt._cli.record import record
 from presto_prompt._cli.replay import replay
@@ -104,6 +105,7 @@ def export(
         sys.stdout.buffer.write(text.encode())
 
 
+bench.app.command()(paper)
 bench.app.command()(record)
 bench.app.command()(replay)
 app.add_typer(bench.app, name="bench")
