@@ -1,6 +1,8 @@
 """Methods that write their own candidates: the workshop, the proposer and the caps."""
 
 import re
+import subprocess
+import threading
 import zlib
 from contextlib import closing, contextmanager
 
@@ -8,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 from support import tasks
-from support.runs import outcome
-from support.server import Completion, HttpError, ScriptedServer
+from support.runs import COMMAND, outcome
+from support.server import Completion, Hang, HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
 from presto_prompt._engine.prompts import Generation
@@ -205,6 +207,33 @@ def test_a_broken_run_ends_like_an_unbroken_one(method, tmp_path, sent, monkeypa
     resumed = run(**settings, out=tmp_path / "run")
     assert outcome(resumed) == outcome(unbroken)
     assert resumed.calls == len(sent) == unbroken.calls
+
+
+def test_a_run_killed_among_its_proposals_buys_none_twice(tmp_path):
+    proposals, reached = [], threading.Event()
+
+    def script(body, index):
+        if not body["temperature"]:
+            return tasks.script(body, index) if "item" in str(body) else "OK"
+        if len(proposals) == 2 and not reached.is_set():
+            reached.set()
+            return Hang()
+        proposals.append(f"Way {len(proposals)}, at level 9.")
+        return proposals[-1]
+
+    data = tasks.write_csv(tmp_path / "rows.csv", tasks.rows(60))
+    with ScriptedServer(script) as server:
+        flags = {"target": "openai:m", "base_url": server.url, "proposer": "openai:p"}
+        flags |= {"method": "ape", "max_calls": 150, "concurrency": 1, "out": tmp_path / "run"}
+        words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        with subprocess.Popen([*COMMAND, "optimize", data, "--quiet", *words]) as process:
+            reached.wait(60)
+            process.kill()
+        assert len(proposals) == 2
+        result = optimize(data, **flags, quiet=True)
+    assert [entry["instruction"] for entry in outcome(result)[-1]] == proposals
+    assert len(proposals) == 4
+    assert result.calls == server.billed <= 150
 
 
 @pytest.mark.parametrize(
