@@ -34,7 +34,9 @@ def test_a_preimage_keeps_its_share_and_the_rest_stand_alone(keep, sizes):
 
 
 def test_keeping_nothing_is_the_search_without_the_components():
-    assert run(keep=0) == run(sharing=False, coverage=False, consistency=False) != run()
+    """Under the full V: the diagonal U reads the preimages even with the components off."""
+    vanilla = run(uncertainty="full", sharing=False, coverage=False, consistency=False)
+    assert run(uncertainty="full", keep=0) == vanilla != run(uncertainty="full")
 
 
 def test_scores_and_consistency_reach_only_the_kept(monkeypatch):

@@ -10,8 +10,8 @@ import torch
 
 from presto_prompt._bench.speed.workloads import SyntheticPool
 from presto_prompt._search.coverage import KernelSums
-from presto_prompt._search.fit import fit, fit_float32
-from presto_prompt._search.predictor import Objective, Predictor, Training, standardise
+from presto_prompt._search.fit import fit, fit_float32, fit_together
+from presto_prompt._search.predictor import Fit, Objective, Predictor, Training, standardise
 from presto_prompt._search.uncertainty import Gradients
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -41,8 +41,45 @@ def test_each_seed_predicts_as_in_float32(steps, limit, consistency):
     start, x, objective = two_seeds(consistency)
     training = Training(steps, gamma=2.0, warmup=steps // 2)
     exact = fit_float32(start, x, objective, training)
-    assert distance(fit_fused(start, x, objective, training), exact, x).max() < limit
+    (ours,) = fit_fused([Fit(start, x, objective, training)])
+    assert distance(ours, exact, x).max() < limit
     assert distance(start, exact, x).min() > 10 * limit
+
+
+def many_fits(training, draw_start, decay=0.0, consistency=True):
+    """Each has its own preimages, and its own number of rows."""
+    pool, fits = SyntheticPool.draw(1500, 300, CUDA), []
+    for seed in range(9):
+        group = (pool.group // (1 + seed % 3)).cpu()
+        scored = (group % (20 + 5 * seed) == 7)[None]
+        scores = torch.where(scored, pool.truth.cpu()[group], torch.nan)
+        objective = Objective(scores, group, consistency, decay * seed)
+        fits.append(Fit(draw_start(seed), standardise(pool.features, scored), objective, training))
+    return fits
+
+
+def test_fits_with_their_own_rows_train_together_as_alone():
+    from presto_prompt._search.fused_fit import fit_fused
+
+    training = Training(20, gamma=2.0, warmup=10)
+    fits = many_fits(training, lambda seed: Predictor.initial(300, 100, [seed], CUDA))
+    fits[4].x[0, fits[4].objective.rows[0], 0] = 1e6
+    assert [net is None for net in fit_fused(fits)] == [seed == 4 for seed in range(9)]
+    for each, net in zip(fits, fit_together(fits), strict=True):
+        exact = fit_float32(each.start, each.x, each.objective, training)
+        assert distance(net, exact, each.x) < 5e-4 < distance(each.start, exact, each.x) / 10
+
+
+@pytest.mark.parametrize("decay", [0.0, 1.0])
+def test_normal_weights_and_decay_train_as_in_float32(decay):
+    """The first errors are in the hundreds, which must not overflow float16."""
+    from presto_prompt._search.fused_fit import fit_fused
+
+    training = Training(100, 1e-3)
+    fits = many_fits(training, lambda seed: Predictor.normal(300, 100, seed, CUDA), decay, False)
+    for each, net in zip(fits, fit_fused(fits), strict=True):
+        exact = fit_float32(each.start, each.x, each.objective, training)
+        assert distance(net, exact, each.x) < 0.02 * distance(each.start, exact, each.x)
 
 
 def test_a_feature_too_large_for_float16_is_fitted_in_float32():
@@ -80,7 +117,7 @@ while trials := search.ask(600):
 rows = [[5] * 40 + [10 + row % 80, 10 + row // 80] for row in range(900)]
 engine = Engine(tiny_network("llama", "cuda").bfloat16())
 text = engine.generate(Prompts(rows), 20, lambda row: row[-1] < 6)
-results = mmd, search._refit().mean.cpu().numpy(), text.features.numpy()
+results = mmd, search._fitted[1].mean.cpu().numpy(), text.features.numpy()
 print(list(search.scores), text.tokens, [hashlib.sha256(r.tobytes()).hexdigest() for r in results])
 """
 

@@ -95,7 +95,7 @@ def update(
     output: tl.tensor,
     output_moments: tl.tensor,
     scales: tl.tensor,
-    decays: tl.tensor,
+    decays: tl.tensor | None,
     schedule: tl.tensor,
     clock: tl.tensor,
     HIDDEN: tl.constexpr,
@@ -106,12 +106,12 @@ def update(
 ) -> None:
     """One Adam step for unit j. With G_j = Σ_i s_i [W_j·x_i > 0] x_i, the sum of `products`' parts,
 
-    ∂L/∂W_j = v_j G_j + decay · W_j   and   ∂L/∂v_j = W_j · G_j + decay · v_j.
+    ∂L/∂W_j = v_j G_j   and   ∂L/∂v_j = W_j · G_j,   each plus decay · θ if there are `decays`.
     """
     seed = tl.program_id(1).to(tl.int64)
     unit = seed * UNITS + tl.program_id(0)
     now, scale = schedule + 3 * tl.load(clock), tl.load(scales + seed)
-    v, decay = tl.load(output + unit), tl.load(decays + seed)
+    v = tl.load(output + unit)
     dot = tl.zeros([BLOCK], tl.float32)
     for first in tl.static_range(0, D, BLOCK):
         d = first + tl.arange(0, BLOCK)
@@ -124,10 +124,15 @@ def update(
         dot += w * g
         free = (d < D) & (tl.program_id(0) < HIDDEN)
         moments = hidden_moments + unit * 2 * D + d
-        w -= _adam(v * g + decay * w, moments, moments + D, free, now)
+        gradient = v * g
+        if decays is not None:
+            gradient += tl.load(decays + seed) * w
+        w -= _adam(gradient, moments, moments + D, free, now)
         tl.store(hidden + unit * D + d, w, free)
         tl.store(rounded + unit * D + d, w, free)
     one = tl.arange(0, 1)
     state = output_moments + 2 * unit + one
-    step = _adam(tl.sum(dot) + decay * v, state, state + 1, one == 0, now)
-    tl.store(output + unit + one, v - step)
+    slope = tl.sum(dot)
+    if decays is not None:
+        slope += tl.load(decays + seed) * v
+    tl.store(output + unit + one, v - _adam(slope, state, state + 1, one == 0, now))

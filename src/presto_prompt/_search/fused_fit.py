@@ -17,19 +17,20 @@ from triton import cdiv, next_power_of_2
 from presto_prompt._search import fit_kernels
 from presto_prompt._search.predictor import Fit, Objective, Predictor, Training
 
-_SPAN = 128  # Predictions summed at a time. The rows are padded to a multiple of it.
+_PADDING = 128  # The rows are padded to a multiple of it.
 _STEPS_PER_GRAPH = 8
 
 
 @dataclass(frozen=True)
 class _Layout:
     rows: int  # Soft prompts to a program.
+    span: int  # Predictions summed at a time.
     parts: int  # Pieces that the backward product's rows are split into.
     warps: int  # To a unit's Adam step.
 
 
 # Few seeds need their work cut small to fill the GPU. Many are bound by its memory instead.
-_FEW, _MANY, _MANY_FROM = _Layout(16, 2, 16), _Layout(32, 1, 4), 8
+_FEW, _MANY, _MANY_FROM = _Layout(16, 128, 2, 16), _Layout(32, 32, 1, 4), 8
 
 
 def fit_fused(fits: Sequence[Fit]) -> list[Predictor | None]:
@@ -53,7 +54,7 @@ class FusedFit:
         hidden = torch.cat([fit.start.hidden for fit in fits])
         seeds, self._units, self._inputs = hidden.shape
         units, inputs = _round_up(self._units + 1, 16), _round_up(self._inputs, 64)
-        rows = _round_up(max(len(fit.objective.rows) for fit in fits), _SPAN)
+        rows = _round_up(max(len(fit.objective.rows) for fit in fits), _PADDING)
         self._layout = _FEW if seeds < _MANY_FROM else _MANY
 
         self._x = x.new_zeros(seeds, rows, inputs, dtype=torch.float16)
@@ -71,7 +72,8 @@ class FusedFit:
 
         objectives = [fit.objective for fit in fits]
         self._terms, self._spans = (part.to(x.device) for part in _pack(objectives, rows))
-        self._decays = x.new_tensor([fit.objective.decay for fit in fits for _ in fit.x])
+        decays = [o.decay for o in objectives for _ in o.targets]
+        self._decays = x.new_tensor(decays) if any(decays) else None
         self._schedule = _schedule(training, x.device)
         self._clock = x.new_full((1,), -1, dtype=torch.int32)
 
@@ -99,7 +101,7 @@ class FusedFit:
             self._inner, self._output, self._predictions, self._clock, *sizes
         )
         fit_kernels.slopes[grid](
-            self._inner, self._predictions, self._terms, self._spans, *time, *sizes, _SPAN
+            self._inner, self._predictions, self._terms, self._spans, *time, *sizes, layout.span
         )
         slopes, x = (part.view(seeds * parts, rows // parts, -1) for part in (self._inner, self._x))
         torch.bmm(slopes.mT, x, torch.float32, out=self._products)

@@ -26,7 +26,7 @@ class Presto(NeuralSearch):
         coverage: Start from the preimages that cover the pool (4.2), not from random ones.
         consistency: Train the predictor to agree within unscored preimages (4.3).
         keep: The share of each preimage that those three see (table 8). The other soft prompts
-            stand alone, so 0 is the search without them.
+            stand alone, so 0 is a search without preimages.
         queries, initial: All queries, and those made before the first fit. A budget or a pool
             too small for `queries` shrinks both in proportion.
         steps, learning_rate, gamma, warmup, hidden: The predictor and its fit. With
