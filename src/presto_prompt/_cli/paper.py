@@ -20,6 +20,7 @@ _EXPERIMENTS = (
 _ENDPOINT_FLAGS = (
     *("base_url", "api_key_env", "price", "params", "max_tokens", "max_calls", "max_cost"),
     *("concurrency", "timeout", "patience"),
+    *("proposer", "proposer_base_url", "proposer_api_key_env", "proposer_price"),
 )
 
 
@@ -68,6 +69,9 @@ def paper(
     base_url: flag.BaseUrl = None,
     api_key_env: flag.ApiKeyEnv = None,
     price: flag.Price = None,
+    proposer_base_url: flag.ProposerBaseUrl = None,
+    proposer_api_key_env: flag.ProposerApiKeyEnv = None,
+    proposer_price: flag.ProposerPrice = None,
     params: flag.Params = None,
     concurrency: flag.Concurrency = None,
     timeout: flag.Timeout = 120,
@@ -106,7 +110,7 @@ def paper(
 def _study(flags: dict[str, Any]) -> "Study":
     from presto_prompt._bench.paper.models import default_whitebox
     from presto_prompt._bench.paper.study import Study
-    from presto_prompt._run.settings import Scoring
+    from presto_prompt._run.settings import Optimize
 
     shard = re.fullmatch(r"(\d+)/(\d+)", flags["shard"])
     if shard is None:
@@ -116,7 +120,7 @@ def _study(flags: dict[str, Any]) -> "Study":
         for name in ("target", "whitebox", "experiment", "task", "method")
     }
     whiteboxes = [name.removeprefix("hf:") for name in several["whitebox"]]
-    same_names = ("out", "proposer", "seeds", "queries", "rows", "test_rows", "pool_size")
+    same_names = ("out", "seeds", "queries", "rows", "test_rows", "pool_size")
     return Study(
         targets=several["target"],
         whiteboxes=whiteboxes or [default_whitebox(name) for name in several["target"][:1]],
@@ -127,7 +131,7 @@ def _study(flags: dict[str, Any]) -> "Study":
         soft_tokens=flags["soft_tokens"] or [],
         options=flag.method_options(flags["options"]),
         shard=(int(shard[1]), int(shard[2])),
-        scoring=Scoring(None, **{name: flags[name] for name in _ENDPOINT_FLAGS}),
+        scoring=Optimize(None, target="", **{name: flags[name] for name in _ENDPOINT_FLAGS}),
         **{name: flags[name] for name in (*same_names, "view", "layout", "data_dir")},
     )
 

@@ -67,7 +67,7 @@ def estimate(study: Study, series: list[Series], probes: list[Probe], held: list
             searches = max(0, planned - searched[key])
             total.searches += searches
             counts["queries"] += searches * study.queries
-            counts["proposals"] += searches * study.queries * (one.uses == "proposer")
+            counts["proposals"] += searches * (study.queries + 1) * (one.uses == "proposer")
             counts["tests"] += key not in tested
     for probe in probes:
         missing = sum(store.find(study.out, m) is None for m in blank_measures(study, probe))

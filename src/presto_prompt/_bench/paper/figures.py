@@ -37,7 +37,9 @@ def preimage_sizes(measures: Sequence[Measure]) -> Drawn | None:
         sizes = np.zeros((len(own), max(len(m.values["largest"]) for m in own)))
         for row, m in zip(sizes, own, strict=True):
             row[: len(m.values["largest"])] = 100 * np.array(m.values["largest"]) / m.of["size"]
-        axes.plot(np.arange(sizes.shape[1]) + 1, sizes.mean(axis=0), ".-", label=label)
+        means = sizes.mean(axis=0)
+        means = means[means >= 99.9 / own[0].of["size"]]  # Beyond, most pools have run out.
+        axes.plot(np.arange(len(means)) + 1, means, ".-", label=label)
     axes.plot(*published.PREIMAGE_PERCENT, "D", color=_PAPER, label="Paper, 10,000 soft prompts")
     axes.set(yscale="log", xlabel="Preimage, largest first", ylabel="Share of the pool, %")
     axes.yaxis.set_major_formatter("{x:g}")
@@ -65,7 +67,8 @@ def distinct_instructions(measures: Sequence[Measure]) -> Drawn | None:
             known = [d for d in dimensions if (d, count) in shares]
             x = [dimensions.index(d) - 0.4 + (place + 0.5) * width for d in known]
             means = [statistics.fmean(shares[d, count]) for d in known]
-            axes.bar_label(axes.bar(x, means, width, label=f"T = {count}"), fmt="%.0f")
+            bars = axes.bar(x, means, width, label=f"T = {count}")
+            axes.bar_label(bars, fmt="%.0f", padding=2, bbox={"color": "white", "pad": 0})
         axes.axhline(published.DISTINCT_PERCENT, color=_PAPER, ls="--", label="Paper", zorder=0)
         axes.set_xticks(range(len(dimensions)), map(str, dimensions))
         axes.set(title=label, xlabel="Intrinsic dimension d", ylim=(0, 122))

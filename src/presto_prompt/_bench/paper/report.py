@@ -82,8 +82,8 @@ def _setup(runs: Sequence[Run], calls: int, cost: float | None) -> Table:
         rows.append([label.capitalize(), f"{name}: {size}"])
     rows += [["Paid for", f"{calls:,} calls, {dollars(cost)}"], ["The paper", published.SETUP]]
     notes = [
-        "The paper's figures come from its own models and sizes, so compare the order of the "
-        "columns, not their levels. A tiny task has fewer rows than those asked for. ± is the "
+        "The paper's figures come from its own models and sizes, so with others, compare the "
+        "columns' order, not their levels. A tiny task has fewer rows than asked for. ± is the "
         "standard error over seeds; the paper's divides the variance by n where ours divides by "
         "n - 1, which makes it 18% smaller at 3 seeds."
     ]

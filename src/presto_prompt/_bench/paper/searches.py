@@ -23,6 +23,7 @@ from presto_prompt._bench.paper.tasks import Task, pairs
 from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
 from presto_prompt._report.text import one_line, percent
+from presto_prompt._run.check import check_proposer
 from presto_prompt._run.workshop import Decoding, RunWorkshop
 from presto_prompt._search.base import Problem, Search, Trial
 from presto_prompt._search.methods import find_method
@@ -85,10 +86,12 @@ def _problem(
     study, session, point = lab.study, grader.session, (run.dimension, run.soft_tokens)
     rows = len(task.validation)
     models = {run.target: describe(grader.target.local)}
-    proposer = decoding = None
+    proposer, decoding, thinking = None, None, 0
     if run.uses == "proposer":
         proposer = session.proposer(lab.models.proposer(run.target))
         models[proposer.target.name] = describe(proposer.target.local)
+        if proposer.target.local is None:
+            thinking = session.wait_for(check_proposer(proposer))
     else:
         whitebox = lab.models.whitebox(run.whitebox)
         models[whitebox.name] = describe(whitebox)
@@ -100,7 +103,16 @@ def _problem(
         supply = {"features": pool.features, "group": pool.group, "instructions": texts}
     else:
         shown = pairs(task.demonstrations)
-        workshop = RunWorkshop(session, proposer, [], shown, lambda _: None, run.seed, decoding)
+        workshop = RunWorkshop(
+            session,
+            proposer,
+            [],
+            shown,
+            lambda _: None,
+            run.seed,
+            decoding,
+            thinking_tokens=thinking,
+        )
         texts, supply = workshop.instructions, {"workshop": workshop, "instructions": []}
     problem = Problem(
         candidates=len(texts) if run.uses == "pool" else 0,

@@ -9,7 +9,7 @@ from typing import Any
 
 from presto_prompt._bench.paper.tasks import ALL_TASKS, REASONING
 from presto_prompt._errors import InputError
-from presto_prompt._run.settings import Scoring
+from presto_prompt._run.settings import Optimize
 from presto_prompt._search.methods import find_method, method_class
 
 EXPERIMENTS = (
@@ -28,8 +28,7 @@ class Study:
     out: Path
     targets: Sequence[str]
     whiteboxes: Sequence[str]
-    scoring: Scoring  # Endpoints, caps and the longest reply.
-    proposer: str | None = None
+    scoring: Optimize  # The flags shared with `optimize`: endpoints, the proposer and the caps.
     experiments: Sequence[str] = ()
     tasks: Sequence[str] = ()
     methods: Sequence[str] = ()
@@ -87,7 +86,7 @@ class Study:
             "soft-tokens": tokens,
             "view": "reasoning" if reasons else self.view,
             "layout": self.layout,
-            "proposer": self.proposer,
+            "proposer": self.scoring.proposer,
             "params": dict(self.scoring.params or {}),
         }
 
