@@ -119,7 +119,7 @@ def test_a_saved_pool_is_searched_and_its_exemplars_are_never_asked(tmp_path, me
         max_calls=500,
     )
     assert result.verdict == "improved"
-    assert result.instruction[-2] in "89"
+    assert re.search("level [89]", result.instruction)
     assert not {item for _, item in asked} & set(range(12))
     assert result.calls <= 500
 
@@ -238,7 +238,7 @@ def test_a_folder_of_other_files_is_not_overwritten(tmp_path):
         ({"target": 7}, "not a int"),
         ({"target": lambda messages: {"text": "red"}}, "returned a dict"),
         ({"target": lambda text: text.upper()}, "list of"),
-        ({"candidates": None}, "nothing to try"),
+        ({"candidates": []}, "nothing to try"),
         ({"candidates": ["x" * 30], "max_length": 20}, "Candidate 1.*--max-length"),
         ({"candidates": "missing.txt"}, "--candidates"),
         ({"max_calls": 0}, "--max-calls"),

@@ -329,11 +329,11 @@ def test_the_plan_prices_the_proposer():
     [
         ({"method": Decoder, "whitebox": "none"}, "Leave out --whitebox none"),
         ({"method": Decoder, "pool": "pool.safetensors"}, "Leave out --pool"),
-        ({"method": "random", "proposer": "ollama:p"}, "Leave out --proposer"),
+        ({"method": Decoder, "proposer": "ollama:p"}, "Leave out --proposer"),
         ({"proposer": "openai:unlisted", "max_cost": 1}, "--proposer-price IN,OUT"),
         ({"proposer_price": (1,)}, "two numbers"),
     ],
 )
-def test_refusals(changes, remedy):
+def test_refusals(changes, remedy, sent):
     with pytest.raises(InputError, match=remedy):
         run(**changes)

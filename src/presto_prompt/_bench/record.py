@@ -64,8 +64,9 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
     sizes = np.array_split(range(recipes[0].size), len(recipes))
     recipes = [replace(r, size=len(s)) for r, s in zip(recipes, sizes, strict=True) if len(s)]
 
-    folder = out.with_name(f"{out.name}.partial")
-    with full_disk_stops(), open_run(folder, {}) as ledger:
+    source, folder = settings.examples, out.with_name(f"{out.name}.partial")
+    fingerprint = {"--target, its address or --params": digest(models.target.fingerprint())}
+    with full_disk_stops(), open_run(folder, fingerprint) as ledger:
         with Session(
             settings, ledger, settings.max_calls or DEFAULT_MAX_CALLS, observer
         ) as session:
@@ -73,12 +74,13 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
             parts = [make_pool(recipe, whitebox, session.advance) for recipe in recipes]
             texts = [text for part in parts for text in part.texts]
             pool = Pool.from_texts(texts, np.concatenate([p.features for p in parts]), [], {})
+            ledger.append("ask", len(pool.instructions))  # From here on, there is work to lose.
             target, judge = session.callers(models)
             max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
             scorer = Scorer(target, max_tokens, metric, judge, DEFAULT_MAX_TOKENS)
             scores = _score(session, scorer, template, pool.instructions, rows)
         about = {
-            "task": Path(str(settings.examples)).name,
+            "task": Path(source).name if isinstance(source, str | Path) else None,
             "metric": metric.name,
             "rows": digest([row.key for row in rows]),
             "whitebox": whitebox.name,
@@ -95,8 +97,8 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
 
 
 def _read(settings: Recording) -> tuple[list[Example], Metric]:
-    name = str(settings.examples)
-    if name in induction.TASKS and not Path(name).is_file():
+    name = settings.examples
+    if isinstance(name, str) and name in induction.TASKS and not Path(name).is_file():
         examples = induction.read_task(name, "induce", settings.data_dir)
         if settings.metric is None and settings.rubric is None:
             kind = induction.metric_of(name)

@@ -53,6 +53,7 @@ def optimize(
     proposer_base_url: flag.ProposerBaseUrl = None,
     proposer_api_key_env: flag.ProposerApiKeyEnv = None,
     proposer_price: flag.ProposerPrice = None,
+    grow: Annotated[str | None, option(flag.GROW, "LIST")] = None,
     whitebox: flag.Whitebox = "auto",
     pool: Annotated[Path | None, option("Search a pool from `presto pool`.", "FILE")] = None,
     pool_size: flag.PoolSize = None,

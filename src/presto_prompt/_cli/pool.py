@@ -60,7 +60,7 @@ def pool(
         counts = {"soft_prompts": len(built.group), "instructions": len(built.instructions)}
         print(json.dumps({"path": str(out), "complete": True, **counts}))
     else:
-        print(pool_health(built, {}))
+        print(pool_health(built))
         sizes = built.sizes
         for index in (-sizes).argsort(kind="stable")[:_SHOWN]:
             print(f"{sizes[index]:>7,}  {one_line(built.instructions[index], 100)}")

@@ -1,13 +1,13 @@
 """Everything that decides a pool, and the defaults that follow the hardware."""
 
 from dataclasses import asdict, dataclass
-from itertools import cycle, islice, pairwise
+from itertools import chain, cycle, islice, pairwise
 from typing import Any
 
 from presto_prompt._errors import InputError
 from presto_prompt._pool.views import VIEWS, View
 
-DEFAULT_SIZE = {"cuda": 10_000, "mps": 1_000, "cpu": 256}
+DEFAULT_SIZE = {"cuda": 10_000, "mps": 1_000, "cpu": 192}
 DEFAULT_WHITEBOX = {
     "cuda": "Qwen/Qwen3-4B-Instruct-2507",
     "mps": "Qwen/Qwen3-1.7B",
@@ -47,10 +47,17 @@ class Recipe:
     def view_of(self, shard: range) -> View:
         return next(view for view, block in self._blocks() if shard.start in block)
 
-    def sources(self) -> list[View]:
-        """(N,) the view that each soft prompt stands in, with its one phrasing."""
-        phrased = ((self.view_of(shard).each_phrasing(), shard) for shard in self.shards())
-        return [view for views, shard in phrased for view in islice(cycle(views), len(shard))]
+    def phrased_views(self) -> list[View]:
+        """Every view with each of its phrasings, one at a time."""
+        return [phrased for view, _ in self._blocks() for phrased in view.each_phrasing()]
+
+    def sources(self) -> list[int]:
+        """(N,) the place in `phrased_views` of what each soft prompt stands in."""
+        phrased, places = self.phrased_views(), []
+        for shard in self.shards():
+            in_turn = cycle(map(phrased.index, self.view_of(shard).each_phrasing()))
+            places.append(islice(in_turn, len(shard)))
+        return list(chain.from_iterable(places))
 
     def _blocks(self) -> list[tuple[View, range]]:
         views = (self.view, *self.other_views)

@@ -140,6 +140,17 @@ def repair_view(instruction: str, mistakes: Sequence[tuple[str, str, str]]) -> V
     return _revision(instruction, f"It led to these mistakes:\n\n{shown}", phrasings)
 
 
+def spelled_out(view: View) -> View:
+    """For a chat model that cannot be made to continue a reply, and needs no such help."""
+    question = view.phrasings[0].question if view.phrasings else ""
+    wish = (
+        f"{question} Write the instruction in full, so that a model which reads it and a new input "
+        "gives the right output, in the right form. Reply with the instruction alone."
+    )
+    phrasing = Phrasing(wish if question else f"\n{wish}", "Instruction:")
+    return View(view.messages, "reply", max(200, 2 * view.max_tokens), (phrasing,))
+
+
 VIEWS = {"default": default_view, "paper": paper_view, "reasoning": reasoning_view}
 
 

@@ -20,6 +20,10 @@ def require_causal(model: LocalModel) -> LocalModel:
     return model
 
 
+class ViewTooLongError(InputError):
+    """The white box cannot read the view and answer it."""
+
+
 class WhiteBox:
     def __init__(self, model: LocalModel, view: View, soft_tokens: int) -> None:
         self._model, self._view = model, view
@@ -33,7 +37,7 @@ class WhiteBox:
         longest = max(len(before + after) for before, after in self._around)
         needed = longest + soft_tokens + view.max_tokens
         if needed > (model.context_length or needed):
-            raise InputError(
+            raise ViewTooLongError(
                 f"The exemplars need {needed} tokens and {model.name} reads {model.context_length}."
                 " Choose a --whitebox with a longer context, or fewer --input columns."
             )

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from presto_prompt._files import write_whole
+from presto_prompt._messages import estimate_tokens
 from presto_prompt._report import tables, text
 from presto_prompt._report.diff import prompt_diff
 from presto_prompt._report.summary import headline, next_steps
+from presto_prompt._run.candidates import cleaning_summary
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.record import Record
 from presto_prompt._task import reasoning
@@ -35,6 +37,7 @@ def write_report(record: Record, folder: Path) -> Path:
         labels=tables.confusion(details),
         per_call=tables.per_call(record),
         candidates=tables.candidates(record),
+        cleaning=cleaning_summary(details.get("cleaned", {})),
         charts=charts.draw(record),
         style=_asset("report.css"),
         script=script,
@@ -94,6 +97,7 @@ def _environment() -> "jinja2.Environment":
         one_line=text.one_line,
         number="{:,.0f}".format,
         clip=_clip,
+        tokens=estimate_tokens,
     )
     return environment
 

@@ -1,34 +1,15 @@
-"""The instructions in the running: the user's prompt, their list, and the pool's."""
+"""The user's own candidates, and a sentence on the health of the others."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from presto_prompt._errors import InputError
 from presto_prompt._pool.pool import Pool
-from presto_prompt._task.example import Example, fold
 from presto_prompt._task.prompt_file import read_text
 from presto_prompt._task.template import Template
 
-_SHORTEST_QUOTE = 20
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The `given` first ones are the user's. `group` and `features` cover the pool's.
-
-    `written` has the origin of each that the search added. It grows, and `instructions` with it.
-    """
-
-    instructions: list[str]
-    given: int
-    group: np.ndarray | None = None
-    features: np.ndarray | None = None
-    written: Mapping[int, str] = field(default_factory=dict)
+_KEPT = ("mended", "merged")
 
 
 def given_instructions(
@@ -50,44 +31,19 @@ def given_instructions(
     return list(dict.fromkeys(own + [line.strip() for line in lines if line.strip()]))
 
 
-def with_pool(
-    given: list[str], pool: Pool, template: Template, max_length: int
-) -> tuple[Candidates, Counter[str]]:
-    """-> all candidates, and how many of the pool's instructions were left out, by reason."""
-    instructions = list(given)
-    number = np.full(len(pool.instructions), -1)
-    left_out: Counter[str] = Counter()
-    for index, text in enumerate(pool.instructions):
-        if not any(map(str.isalnum, text)):
-            left_out["empty"] += 1
-        elif text in given:
-            left_out["already given"] += 1
-        elif template.objection(text, max_length):
-            left_out["over --max-length" if len(text) > max_length else "unfit for the prompt"] += 1
-        else:
-            number[index] = len(instructions)
-            instructions.append(text)
-    group = number[pool.group]
-    if len(instructions) == len(given):
-        return Candidates(instructions, len(given)), left_out
-    features = pool.features if (group >= 0).all() else pool.features[group >= 0]
-    return Candidates(instructions, len(given), group[group >= 0], features), left_out
-
-
-def pool_health(pool: Pool, left_out: Mapping[str, int]) -> str:
+def pool_health(pool: Pool) -> str:
     sizes = pool.sizes
     health = (
         f"{len(pool.group):,} soft prompts gave {len(sizes):,} distinct "
         f"instruction{'s' * (len(sizes) != 1)}; the largest preimage holds {sizes.max():,}."
     )
-    if left_out:
-        health += f" Left out: {', '.join(f'{n:,} {why}' for why, n in left_out.items())}."
     if len(sizes) < min(5, len(pool.group)):
         health += " That leaves little choice: try another --seed, --view or --whitebox."
     return health
 
 
-def quotes_a_row(instruction: str, rows: Sequence[Example]) -> bool:
-    texts = (fold(text) for row in rows for text in row.inputs.values())
-    folded = fold(instruction)
-    return any(len(text) >= _SHORTEST_QUOTE and text in folded for text in texts)
+def cleaning_summary(cleaned: Mapping[str, int]) -> str:
+    """What became of the written texts. Empty if all were taken as they came."""
+    kept = [f"{what.capitalize()}: {cleaned[what]:,}." for what in _KEPT if cleaned.get(what)]
+    left_out = ", ".join(f"{n:,} {why}" for why, n in cleaned.items() if why not in _KEPT)
+    return " ".join(kept + [f"Left out: {left_out}."] * bool(left_out))

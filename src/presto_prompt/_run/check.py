@@ -41,7 +41,7 @@ class Checked:
 
 def rows_to_check(job: "Job") -> list[Example]:
     """Unlabelled exemplars are all asked, since the baseline's replies become their outputs."""
-    are_shown = job.whitebox is not None or job.writes_with is not None
+    are_shown = job.whitebox is not None or job.models.proposer is not None
     if are_shown and (bare := [r for r in job.splits.exemplars if not r.answers]):
         return bare
     return first_rows(job.splits.search, job.template)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from presto_prompt._messages import estimate_tokens
+from presto_prompt._pool.cleaning import quotes_a_row
 from presto_prompt._pool.pool import Pool
 from presto_prompt._run import record as schema
-from presto_prompt._run.candidates import Candidates, quotes_a_row
 from presto_prompt._run.job import Job
 from presto_prompt._run.ledger import Call
 from presto_prompt._run.paired import Paired
+from presto_prompt._run.roster import Candidate, Roster
 from presto_prompt._run.scoring import Scored, Scorer
 from presto_prompt._run.searching import Searching
 from presto_prompt._run.session import Session
@@ -37,10 +39,14 @@ class Findings:
     test: Paired | None = None  # the baseline, then the winner unless it is the same
 
     @property
-    def winner(self) -> str | None:
+    def leader(self) -> Candidate | None:
         if self.searching is None or (best := self.searching.search.best()) is None:
             return None
-        return self.searching.candidates.instructions[best]
+        return self.searching.candidates[best]
+
+    @property
+    def winner(self) -> str | None:
+        return None if self.leader is None else self.leader.text
 
     def record(self, stop_reason: schema.StopReason | None = None) -> schema.Record:
         template, comparison = self.job.template, self._comparison()
@@ -88,10 +94,18 @@ class Findings:
                 f"{self.seen_before:,} of the test rows were looked at before, by this run or an "
                 "earlier one. Each look is another chance of a lucky gain: confirm on fresh rows."
             )
-        winner, searching = self.winner, self.searching
-        is_new = winner != self.job.template.baseline
-        if winner and is_new and quotes_a_row(winner, self.job.open_rows):
+        leader, searching = self.leader, self.searching
+        inputs = [text for row in self.job.open_rows for text in row.inputs.values()]
+        is_new = leader and leader.instruction != self.job.template.baseline
+        if leader and is_new and quotes_a_row(leader.instruction, inputs):
             warnings.append("The winner quotes one of your rows. Check that it should.")
+        if leader and leader.examples:
+            tokens = estimate_tokens(leader.text) - estimate_tokens(leader.instruction)
+            warnings.append(
+                f"The winner carries {len(leader.examples)} of your rows as examples, which adds "
+                f"about {tokens:,} tokens to every call. To rule that out, leave examples out of "
+                "--grow."
+            )
         if self.test and searching and (reason := searching.why_nothing_was_written()):
             warnings.append(reason)
         if searching and searching.curve and not any(p["score"] for p in searching.curve):
@@ -114,6 +128,7 @@ class Findings:
         job, settings, target = self.job, self.job.settings, self.job.models.target
         metric = self.scorer.metric if self.scorer else job.metric
         max_tokens = self.scorer.max_tokens if self.scorer else settings.max_tokens or 256
+        rounds = self.searching.roster.rounds if self.searching else []
         looked_at = max((look["rows"] for look in self.session.ledger.events("look")), default=0)
         return {
             "target": target.name,
@@ -147,7 +162,8 @@ class Findings:
             "rows": _test_rows(self.test, metric) if self.test else [],
             "spend": _spend(self.session.ledger.calls, self.session.is_priced),
             "outcomes": self._outcomes(),
-            "pool": _pool(self.pool, self.searching.candidates)
+            "cleaned": dict(sum((round.cleaned for round in rounds), Counter[str]())),
+            "pool": _pool(self.pool, self.searching.roster)
             if self.pool and self.searching
             else None,
             "proposer": job.models.proposer.name if job.models.proposer else None,
@@ -157,21 +173,19 @@ class Findings:
     def _candidates(self) -> list[schema.CandidateRecord]:
         if self.searching is None:
             return []
-        candidates, search = self.searching.candidates, self.searching.search
-        sizes = Counter([] if candidates.group is None else candidates.group.tolist())
-        origins = ["prompt"] * (self.job.template.rule != "none")
-        origins += ["given"] * (candidates.given - len(origins))
+        group, search = self.searching.roster.group, self.searching.search
+        sizes = Counter([] if group is None else group.tolist())
         return [
             {
-                "instruction": text,
-                "origin": origins[index]
-                if index < candidates.given
-                else candidates.written.get(index, "pool"),
+                "instruction": candidate.text,
+                "origin": candidate.origin,
                 "preimage": sizes[index],
                 "rows": len(search.scores.get(index, ())),
                 "score": None if math.isnan(score := search.mean(index)) else score,
+                "has_format": candidate.has_format,
+                "examples": len(candidate.examples),
             }
-            for index, text in enumerate(candidates.instructions)
+            for index, candidate in enumerate(self.searching.candidates)
         ]
 
 
@@ -219,15 +233,16 @@ def _spend(calls: list[Call], is_priced: bool) -> list[schema.Spend]:
     ]
 
 
-def _pool(pool: Pool, candidates: Candidates) -> schema.PoolRecord:
+def _pool(pool: Pool, roster: Roster) -> schema.PoolRecord:
     points: list[list[float]] = []
-    if candidates.features is not None and candidates.group is not None:
-        # Sobol points cover their cube evenly, so the first ones are a fair sample.
-        x = candidates.features[:_MAP_POINTS] - candidates.features[:_MAP_POINTS].mean(axis=0)
+    if roster.features is not None and roster.group is not None:
+        count = len(roster.group)
+        sample = np.sort(np.random.default_rng(0).permutation(count)[:_MAP_POINTS])
+        x = roster.features[sample] - roster.features[sample].mean(axis=0)
         axes = np.random.default_rng(0).normal(size=(x.shape[1], 2)).astype(x.dtype)
         for _ in range(20):  # Power iteration finds the two leading principal components.
             axes = np.linalg.qr(x.T @ (x @ axes))[0]
-        points = np.column_stack([x @ axes, candidates.group[: len(x)]]).round(3).tolist()
+        points = np.column_stack([x @ axes, roster.group[sample]]).round(3).tolist()
     return {
         "whitebox": pool.origin.get("whitebox", ""),
         "soft_prompts": len(pool.group),

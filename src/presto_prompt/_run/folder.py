@@ -49,7 +49,7 @@ def open_run(folder: Path, fingerprint: dict[str, Any]) -> Iterator[Ledger]:
             ledger.append("job", fingerprint)
         elif changed:
             # A run that ended in its first check, say for a mistyped model, has nothing to lose.
-            if ledger.events("ask") or ledger.events("candidate") or (folder / POOL).exists():
+            if ledger.events("round") or ledger.events("ask") or (folder / POOL).exists():
                 raise InputError(
                     f"{folder} holds a run with other settings. These differ: {'; '.join(changed)}."
                     " Repeat its command to resume it, or choose another --out."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,14 @@ from presto_prompt._pool.pool import Pool
 from presto_prompt._run import task
 from presto_prompt._run.candidates import given_instructions
 from presto_prompt._run.folder import REPLY_LIMIT
-from presto_prompt._run.pooling import open_whitebox
+from presto_prompt._run.pooling import open_whitebox, spare_sets
 from presto_prompt._run.settings import Optimize
+from presto_prompt._run.sources import choose_sources
 from presto_prompt._search.base import Problem, Search
-from presto_prompt._search.methods import find_method, method_class
+from presto_prompt._search.methods import find_method
+from presto_prompt._task.additions import format_sentence
 from presto_prompt._task.example import Example
+from presto_prompt._task.exemplars import classes
 from presto_prompt._task.metrics import Metric
 from presto_prompt._task.splits import Splits, split_examples
 from presto_prompt._task.template import Template
@@ -42,6 +46,12 @@ class Job:
     warnings: list[str]
     writes_with: str | None = None  # set if the method gets a workshop in place of a pool
     answer_cue: str | None = None  # set if a row takes two stages
+    grow: frozenset[str] = frozenset()  # the kinds of candidate that may join the pool's
+    format_sentence: str = ""
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return classes(self.open_rows)
 
     @property
     def builds_pool(self) -> bool:
@@ -50,7 +60,7 @@ class Job:
     @property
     def given_only(self) -> bool:
         """Whether the user's own candidates are all that there will be."""
-        return self.pool is None and self.whitebox is None and self.writes_with is None
+        return not (self.pool or self.whitebox or self.models.proposer)
 
     @property
     def calls_per_row(self) -> int:
@@ -102,30 +112,30 @@ class Job:
             fingerprint["--proposer"] = digest(self.models.proposer.fingerprint())
         if self.answer_cue is not None:
             fingerprint["--reasoning"] = self.answer_cue
+        if settings.grow is not None:
+            fingerprint["--grow"] = sorted(self.grow)
         return fingerprint
 
 
 def prepare(settings: Optimize) -> Job:
     make_search = find_method(settings.method, settings.options)
-    writes_with = method_class(settings.method).writes_with
-    _check_sources(settings, writes_with)
+    sources = choose_sources(settings)
     dataset = task.read_examples(settings, settings.examples, [settings.prompt])
     test = None
     if settings.test is not None:
         test = task.read_examples(settings, settings.test, [settings.prompt])
     pool = None if settings.pool is None else Pool.load(Path(settings.pool).expanduser())
-    proposes = writes_with == "proposer"
-    builds = pool is None and settings.whitebox not in (None, "none") and not proposes
     splits = split_examples(
         dataset.examples,
         test=test.examples if test else None,
         exemplar_keys=pool.exemplar_keys if pool else None,
         seed=settings.seed,
-        want_exemplars=proposes or (builds and settings.view_name != "reasoning"),
+        want_exemplars=sources.reads_exemplars,
+        spare_sets=spare_sets(settings),
     )
     metric = task.make_metric(settings, splits.exemplars + splits.search)
     models = task.make_models(settings, settings.target, metric)
-    if proposes:
+    if sources.proposes:
         models = replace(models, proposer=task.make_proposer(settings))
     template = task.make_template(
         settings.prompt,
@@ -137,16 +147,26 @@ def prepare(settings: Optimize) -> Job:
 
     max_length = settings.max_length or max(DEFAULT_MAX_LENGTH, 2 * len(template.baseline))
     given = given_instructions(settings.candidates, template, max_length)
-    if pool is None and not (builds or proposes) and not set(given) - {template.baseline}:
+    if not (pool or sources.builds or sources.proposes or set(given) - {template.baseline}):
         raise InputError(
-            "With --whitebox none there is nothing to try. Give --candidates FILE, with one "
-            "instruction per line; let the target write some with --method ape; or score the "
-            "prompt alone with `presto evaluate`."
+            "With --whitebox none, --candidates holds nothing to try. Give one instruction per "
+            "line; leave it out, so that the target writes some; or score the prompt alone with "
+            "`presto evaluate`."
         )
     warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
     if pool is not None and len(splits.exemplars) < len(set(pool.exemplar_keys)):
         warnings.append("The pool was made from rows that are not all among these examples.")
-    whitebox = open_whitebox(settings, models.target.local) if builds else None
+    whitebox = open_whitebox(settings, models.target.local) if sources.builds else None
+    sentence = format_sentence(metric, splits.exemplars + splits.search)
+    grow = sources.grow - ({"format"} if not sentence else set())
+    if metric.answer_field is not None or not all(row.answers for row in splits.exemplars):
+        grow -= {"examples"}  # Their outputs would not be replies of the kind that is wanted.
+    if not splits.exemplars:
+        grow -= {"examples", "rewrites"}
+    if not (sources.builds or sources.proposes):
+        grow -= {"views", "rewrites", "repairs"}
+    if not template.baseline:
+        grow -= {"rewrites"}
     return Job(
         settings,
         splits,
@@ -159,27 +179,8 @@ def prepare(settings: Optimize) -> Job:
         pool,
         whitebox,
         warnings,
-        writes_with,
+        sources.writes_with,
         task.answer_cue(settings, metric, splits.search),
+        grow,
+        sentence,
     )
-
-
-def _check_sources(settings: Optimize, writes_with: str | None) -> None:
-    """Refuse a source of candidates that the method would not use, or the lack of its own."""
-    method = f"--method {getattr(settings.method, '__name__', settings.method)}"
-    if writes_with is not None and settings.pool is not None:
-        raise InputError(
-            f"{method} writes its own instructions, and cannot search a pool. "
-            "Leave out --pool, or choose a method that searches one, such as auto."
-        )
-    if writes_with == "whitebox" and settings.whitebox in (None, "none"):
-        raise InputError(
-            f"{method} writes its instructions with a white box. "
-            "Leave out --whitebox none, or choose a method that needs none, such as ape."
-        )
-    for name in ("proposer", "proposer_base_url", "proposer_api_key_env", "proposer_price"):
-        if writes_with != "proposer" and getattr(settings, name) is not None:
-            raise InputError(
-                f"{method} uses no proposer. Leave out --{name.replace('_', '-')}, "
-                "or choose --method ape, evoprompt or opro."
-            )

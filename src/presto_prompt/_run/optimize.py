@@ -8,20 +8,25 @@ from presto_prompt._errors import InputError, PrestoError
 from presto_prompt._hashing import digest
 from presto_prompt._pool.pool import Pool
 from presto_prompt._run import folder as files
-from presto_prompt._run.candidates import Candidates, pool_health, with_pool
+from presto_prompt._run.allowance import Allowance
+from presto_prompt._run.candidates import cleaning_summary, pool_health
 from presto_prompt._run.check import check, rows_to_check
 from presto_prompt._run.findings import Findings
+from presto_prompt._run.growth import Growth
+from presto_prompt._run.intake import Intake
 from presto_prompt._run.job import Job
 from presto_prompt._run.paired import MOST_LOST_FOR_A_VERDICT, Arm, score_paired
 from presto_prompt._run.plan import expected_row
 from presto_prompt._run.pooling import make_pool, make_recipe
 from presto_prompt._run.progress import Observer
 from presto_prompt._run.record import Record, write_record
+from presto_prompt._run.roster import Roster, Round
 from presto_prompt._run.scoring import Scorer
 from presto_prompt._run.searching import Searching
 from presto_prompt._run.session import Session, full_disk_stops
 from presto_prompt._run.shares import divide, proposer_share
-from presto_prompt._run.writing import open_workshop
+from presto_prompt._run.workshop import RunWorkshop
+from presto_prompt._run.writing import open_growth, open_workshop
 from presto_prompt._task.example import Example
 
 
@@ -64,17 +69,20 @@ def _optimize(job: Job, session: Session, folder: Path, findings: Findings) -> N
     row = job.splits.search[0]
     headroom = findings.scorer.worst_request(job.template.render(job.template.baseline, row), row)
     shares = divide(job, row_cost, headroom)
-    workshop = None
-    if job.writes_with is None:
-        findings.pool = _pool(job, session, folder, exemplars)
-        candidates = _candidates(job, session, findings.pool)
-    else:
-        workshop = open_workshop(job, session, exemplars, proposer_share(job, shares, row_cost))
-        candidates = Candidates(workshop.instructions, len(job.given), written=workshop.origins)
+    allowance = Allowance(session, shares, job.calls_per_row, row_cost)
+    for_proposals = proposer_share(job, shares, row_cost)
 
-    findings.searching = Searching(
-        job, session, findings.scorer, candidates, shares, row_cost, workshop
-    )
+    writer: Growth | RunWorkshop
+    if job.writes_with is None:
+        writer = open_growth(job, session, folder, exemplars, for_proposals, shares.search)
+        findings.pool = _pool(job, session, folder, exemplars)
+    else:
+        writer = open_workshop(job, session, exemplars, for_proposals)
+    roster = Roster(session.ledger, folder, findings.pool)
+    if not roster.restore(0):
+        roster.add(_first_round(job, session, writer, findings.pool))
+
+    findings.searching = Searching(job, session, findings.scorer, roster, allowance, writer)
     findings.stop_reason = findings.searching.run()
 
     rows = job.splits.test[: shares.test_rows]
@@ -115,21 +123,25 @@ def _pool(job: Job, session: Session, folder: Path, exemplars: list[Example]) ->
         return job.pool
     path = folder / files.POOL
     if not path.exists():
-        recipe = make_recipe(job.settings, job.whitebox, exemplars)
+        recipe = make_recipe(job.settings, job.whitebox, exemplars, job.labels)
         session.begin("pool", recipe.size)
         make_pool(recipe, job.whitebox, session.advance).save(path)
     return Pool.load(path)
 
 
-def _candidates(job: Job, session: Session, pool: Pool | None) -> Candidates:
-    if pool is None:
-        return Candidates(job.given, len(job.given))
-    candidates, left_out = with_pool(job.given, pool, job.template, job.max_length)
-    health = pool_health(pool, left_out)
-    if not set(candidates.instructions) - {job.template.baseline}:
-        raise InputError(f"The pool holds no instruction to try. {health}")
-    session.observer.note(health)
-    return candidates
+def _first_round(
+    job: Job, session: Session, writer: Growth | RunWorkshop, pool: Pool | None
+) -> Round:
+    if isinstance(writer, RunWorkshop):
+        return Intake(job, [], [], 0).round
+    first = writer.first(pool)
+    health = f"{pool_health(pool) if pool else ''} {cleaning_summary(first.cleaned)}".strip()
+    if all(candidate.origin in ("prompt", "addition") for candidate in first.candidates):
+        remedy = " Try another --proposer, or raise the caps." * bool(job.models.proposer)
+        raise InputError(f"The pool holds no instruction to try. {health}{remedy}")
+    if health:
+        session.observer.note(health)
+    return first
 
 
 def _look_at(session: Session, rows: Sequence[Example], look: str) -> int:

@@ -7,8 +7,10 @@ from presto_prompt._run import estimate
 from presto_prompt._run.job import Job
 from presto_prompt._run.pooling import make_recipe
 from presto_prompt._run.shares import divide, proposer_share
+from presto_prompt._run.sources import GROWTH
 from presto_prompt._run.verdict import detectable_gain
 from presto_prompt._task import reasoning
+from presto_prompt._task.additions import example_block
 from presto_prompt._task.splits import class_counts
 
 _TYPICAL_INSTRUCTION = "word " * 20
@@ -41,6 +43,9 @@ class Plan:
 
 def expected_row(job: Job, written: tuple[int, int] | None = None) -> estimate.RowCost:
     longest = max([*job.given, _TYPICAL_INSTRUCTION * (not job.given_only)], key=len)
+    if "examples" in job.grow:  # Half of the longest block: the test has one side without any.
+        block = example_block(job.splits.exemplars, job.template)[: job.max_length]
+        longest += block[: len(block) // 2]
     return estimate.row_cost(
         job.models, job.metric, job.template, longest, job.splits.search, written, job.answer_cue
     )
@@ -73,7 +78,7 @@ def make_plan(job: Job) -> Plan:
         sources.append(f"those that {size:,} soft prompts draw from {job.whitebox.name}")
         is_paper = settings.view_name == "paper"
         tokens = _TOKENS_PER_PAPER_SOFT_PROMPT if is_paper else _TOKENS_PER_SOFT_PROMPT
-        seconds += estimate.local_seconds(job.whitebox, size * tokens)
+        seconds += estimate.local_seconds(job.whitebox, size * tokens * (1 + bool(job.grow) / 2))
     if proposer is not None:
         sources.append("those that the proposer writes")
 
@@ -101,6 +106,7 @@ def make_plan(job: Job) -> Plan:
         **({"Reasoning": reasoning.explain(job.answer_cue)} if job.answer_cue else {}),
         "Metric": job.metric.explanation,
         "Candidates": f"{', '.join(sources)}; searched by the method {job.method}",
+        **({"Growth": "; ".join(GROWTH[k] for k in GROWTH if k in job.grow)} if job.grow else {}),
     }
     return Plan(
         calls=round(sum(count * each.calls for count, each in work)),

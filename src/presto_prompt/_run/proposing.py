@@ -54,10 +54,14 @@ class Proposing:
             for reply, chat in zip(replies, chats, strict=True)
         ]
 
-    def _as_sent(self, chat: Sequence[Message]) -> list[Message]:
+    @property
+    def continues_replies(self) -> bool:
         """Only a local causal model is sure to continue a begun reply."""
         local = self._caller.target.local
-        if len(chat) < 2 or chat[-1]["role"] != "assistant" or (local and local.is_causal):
+        return local is not None and local.is_causal
+
+    def _as_sent(self, chat: Sequence[Message]) -> list[Message]:
+        if len(chat) < 2 or chat[-1]["role"] != "assistant" or self.continues_replies:
             return list(chat)
         *earlier, question, begun = chat
         folded = f"{question['content']}\n\n{begun['content']}"

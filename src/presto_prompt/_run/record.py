@@ -28,10 +28,12 @@ class TestSummary(TypedDict):
 
 class CandidateRecord(TypedDict):
     instruction: str
-    origin: str  # prompt, given, pool, proposer or whitebox
+    origin: str  # prompt, given, addition (to those), pool, rewrite, repair, proposer or whitebox
     preimage: int  # soft prompts that gave it
     rows: int
     score: float | None  # on the search rows; None if never scored
+    has_format: NotRequired[bool]  # whether the label set or the output's form was added to it
+    examples: NotRequired[int]  # rows added to it as worked examples
 
 
 class CurvePoint(TypedDict):
@@ -97,6 +99,7 @@ class Details(TypedDict):
     rows: list[TestRow]
     spend: list[Spend]
     outcomes: dict[str, int]  # the target's replies by outcome
+    cleaned: NotRequired[dict[str, int]]  # written texts that were mended, merged or left out
     pool: PoolRecord | None
     proposer: NotRequired[str | None]
     answer_cue: NotRequired[str | None]  # set if the prompt is the first of two stages

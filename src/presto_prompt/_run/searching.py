@@ -7,19 +7,22 @@ from itertools import islice
 import numpy as np
 
 from presto_prompt._errors import InputError, StoppedError
-from presto_prompt._run.budget import Amount, BudgetSpentError
-from presto_prompt._run.candidates import Candidates
+from presto_prompt._run.allowance import Allowance
+from presto_prompt._run.budget import BudgetSpentError
+from presto_prompt._run.growth import Growth, Mistake
 from presto_prompt._run.job import Job
 from presto_prompt._run.paired import Arm
 from presto_prompt._run.record import CurvePoint, StopReason
-from presto_prompt._run.scoring import Scored, Scorer, explain_gaps
+from presto_prompt._run.roster import Candidate, Roster
+from presto_prompt._run.scoring import Cell, Scored, Scorer, explain_gaps, score_all
 from presto_prompt._run.session import Session
-from presto_prompt._run.shares import COST_MARGIN, Shares
 from presto_prompt._run.workshop import RunWorkshop
-from presto_prompt._search.base import Problem, Trial, within
+from presto_prompt._search.base import Problem, Search, Trial, within
+from presto_prompt._search.race import Race
 
 _REPLIES_BEFORE_GIVING_UP = 16
-_FEW_CALLS = 20  # An early loss says little about the rate.
+_GROW_AFTER = (0.35, 0.65)  # of the search's scores
+_FEWEST_SCORES_TO_GROW_FOR = 24
 
 
 class Searching:
@@ -30,66 +33,58 @@ class Searching:
         job: Job,
         session: Session,
         scorer: Scorer,
-        candidates: Candidates,
-        shares: Shares,
-        row_cost: float,
-        workshop: RunWorkshop | None = None,
+        roster: Roster,
+        allowance: Allowance,
+        writer: Growth | RunWorkshop,
     ) -> None:
         self._job, self._session, self._scorer = job, session, scorer
-        self._shares, self._row_cost = shares, row_cost
-        self._per_row, self._workshop = scorer.calls_per_row, workshop
-        self.candidates = candidates
-        first = candidates.instructions[: len(candidates.instructions) - len(candidates.written)]
-        longest, row = max(first, key=len, default=""), job.splits.search[0]
-        self._worst_request = scorer.worst_request(job.template.render(longest, row), row)
-        self.search = job.make_search(
-            Problem(
-                candidates=len(first),
-                rows=len(job.splits.search),
-                budget=shares.search,
-                features=candidates.features,
-                group=candidates.group,
-                weights=np.array(scorer.metric.weights(job.splits.search)),
-                seed=job.settings.seed,
-                instructions=first,
-                workshop=workshop,
-            )
-        )
+        self.roster, self._allowance, self._shares = roster, allowance, allowance.shares
+        self._growth = writer if isinstance(writer, Growth) else None
+        self._workshop = writer if isinstance(writer, RunWorkshop) else None
         self.curve: list[CurvePoint] = []
-        self._told, self._last_trial = 0, 1
+        self._history: list[tuple[Trial, list[float]]] = []
+        self._batches, self._told = 0, 0
         self._dead_rows: set[int] = set()
+        self.search = self._new_search()
         asks, tells = session.ledger.events("ask"), session.ledger.events("tell")
         batches = [
             [Trial(t["candidate"], tuple(t["rows"]), t["soft_prompt"]) for t in ask] for ask in asks
         ]
         for trials, told in zip(batches, tells, strict=False):
             self._tell(trials, told)
+            if roster.restore(self._batches):
+                self.search = self._new_search()
         self._unfinished = batches[len(tells) :]
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        """By number: the roster's, then those that the method wrote."""
+        if (workshop := self._workshop) is None:
+            return self.roster.candidates
+        written = workshop.origins.items()
+        return self.roster.candidates + [
+            Candidate.plain(workshop.instructions[number], origin) for number, origin in written
+        ]
+
     def run(self) -> StopReason:
-        """Ask, score, tell, until the search is done or only the final test's share is left."""
+        """Search, grow the pool, and search on, until only the final test's share is left."""
         session = self._session
         caps = [self._job.max_calls, self._job.settings.max_cost]
         if (closed := session.ledger.latest("closed")) and closed["caps"] == caps:
             return closed["reason"]
-        session.begin("search", self._shares.search, self._told)
         try:
-            while trials := self._ask():
-                results = self._score(trials)
-                told = {
-                    "scores": [None if math.isnan(r.score) else r.score for r in results],
-                    "outages": [r.gap == "outage" for r in results],
-                    "calls": session.budget.logical().calls,
-                }
-                session.ledger.append("tell", told)
-                self._tell(trials, told)
+            for part in _GROW_AFTER[len(self.roster.rounds) - 1 :] if self._job.grow else ():
+                self._search_until(part * self._shares.search)
+                if not self._grow():
+                    break
+            self._search_until(math.inf)
             reason = self._why_over()
         except BudgetSpentError as spent:
             if self.search.best() is None:
                 raise
             reason = "max_cost" if spent.is_cost else "max_calls"
         finally:
-            session.budget.kept = Amount(0, 0.0)
+            self._allowance.release_test_share()
         if self.search.best() is None:
             raise InputError(
                 self.why_nothing_was_written()
@@ -113,26 +108,83 @@ class Searching:
             )
         return "The proposer wrote no new, usable instruction. Try another --proposer."
 
+    def _new_search(self) -> Search:
+        """On the roster as it stands, and told all that has been scored."""
+        job, roster, row = self._job, self.roster, self._job.splits.search[0]
+        longest = job.template.render(max(roster.texts, key=len, default=""), row)
+        self._allowance.worst_request = self._scorer.worst_request(longest, row)
+        search = job.make_search(
+            Problem(
+                candidates=len(roster.candidates),
+                rows=len(job.splits.search),
+                budget=self._shares.search,
+                features=roster.features,
+                group=roster.group,
+                weights=np.array(self._scorer.metric.weights(job.splits.search)),
+                seed=job.settings.seed,
+                instructions=roster.texts,
+                workshop=self._workshop,
+            )
+        )
+        for trial, scores in self._history:
+            search.tell(trial, scores)
+        return search
+
+    def _search_until(self, scores: float) -> None:
+        session = self._session
+        session.begin("search", self._shares.search, self._told)
+        while trials := self._ask(scores):
+            results = self._score(trials)
+            told = {
+                "scores": [None if math.isnan(r.score) else r.score for r in results],
+                "outages": [r.gap == "outage" for r in results],
+                "calls": session.budget.logical().calls,
+            }
+            session.ledger.append("tell", told)
+            self._tell(trials, told)
+
+    def _grow(self) -> bool:
+        """Add a round, unless there is no leader to learn from, or no room to do better."""
+        search, leader = self.search, self.search.best()
+        assert self._growth is not None and isinstance(search, Race)
+        if leader is None or search.is_unbeatable() or self._left() < _FEWEST_SCORES_TO_GROW_FOR:
+            return False
+        wrong = [row for row, score in search.scores[leader].items() if score < 1]
+        cells = self._cells([(leader, row) for row in wrong])  # Their replies are in the ledger.
+        results = self._session.wait_for(score_all(cells, "search", lambda count: None))
+        mistakes = [
+            Mistake(cell.example, result.reply.text)
+            for cell, result in zip(cells, results, strict=True)
+            if result.reply
+        ]
+        self.roster.add(self._growth.next(self.roster, search.ranking(), mistakes, self._batches))
+        self.search = self._new_search()
+        return True
+
+    def _left(self) -> int:
+        return self._allowance.scores_left(self._told)[0]
+
     def _why_over(self) -> StopReason:
         """A cap, if another trial like the last would not have fitted."""
-        left, cap = self._scores_left()
+        left, cap = self._allowance.scores_left(self._told)
         problem = self.search.problem
         proposing = self._workshop.proposing if self._workshop else None
         if proposing and proposing.short_of:
             return "max_cost" if proposing.short_of.is_cost else "max_calls"
         if self._workshop is None and self._told >= problem.candidates * problem.rows:
             return "converged"
-        return cap if min(left, problem.budget - self._told) < self._last_trial else "converged"
+        last_trial = len(self._history[-1][0].rows) if self._history else 1
+        return cap if min(left, problem.budget - self._told) < last_trial else "converged"
 
-    def _ask(self) -> list[Trial]:
-        self._session.budget.kept = self._test_share()
+    def _ask(self, until: float) -> list[Trial]:
+        self._allowance.keep_test_share()
         if self._unfinished:
             return self._unfinished.pop()
-        left, _ = self._scores_left()
+        left = int(min(self._left(), until - self._told))
         trials = self.search.ask(left) if left > 0 else []
         if self._workshop is not None:  # Its proposals may have used some of what was left.
-            trials = within(self._scores_left()[0], trials)
-        problem, count = self.search.problem, len(self.candidates.instructions)
+            trials = within(self._left(), trials)
+        problem, count = self.search.problem, len(self.candidates)
         for trial in trials:
             known = 0 <= trial.candidate < count and len(trial.rows) > 0
             if not known or not all(0 <= row < problem.rows for row in trial.rows):
@@ -146,15 +198,18 @@ class Searching:
             self._session.ledger.append("ask", list(map(asdict, plain)))
         return trials
 
-    def _score(self, trials: list[Trial]) -> list[Scored]:
-        rows, texts = self._job.splits.search, self.candidates.instructions
-        wanted = [(trial.candidate, row) for trial in trials for row in trial.rows]
-        cells = [
-            Arm.of(self._scorer, self._job.template, texts[candidate]).cell(rows[row])
+    def _cells(self, wanted: list[tuple[int, int]]) -> list[Cell]:
+        rows, candidates = self._job.splits.search, self.candidates
+        return [
+            Arm.of(self._scorer, self._job.template, candidates[candidate].text).cell(rows[row])
             for candidate, row in wanted
             if row not in self._dead_rows
         ]
-        bought = iter(self._session.score(cells))
+
+    def _score(self, trials: list[Trial]) -> list[Scored]:
+        rows = self._job.splits.search
+        wanted = [(trial.candidate, row) for trial in trials for row in trial.rows]
+        bought = iter(self._session.score(self._cells(wanted)))
         dead = Scored(math.nan, None, "outage")
         results = [dead if row in self._dead_rows else next(bought) for _, row in wanted]
 
@@ -170,14 +225,15 @@ class Searching:
     def _tell(self, trials: list[Trial], told: dict) -> None:
         scores = (math.nan if score is None else score for score in told["scores"])
         for trial in trials:
-            self.search.tell(trial, list(islice(scores, len(trial.rows))))
+            self._history.append((trial, list(islice(scores, len(trial.rows)))))
+            self.search.tell(*self._history[-1])
         rows = [row for trial in trials for row in trial.rows]
         self._dead_rows |= {row for row, lost in zip(rows, told["outages"], strict=True) if lost}
-        self._told, self._last_trial = self._told + len(rows), len(trials[-1].rows)
+        self._told, self._batches = self._told + len(rows), self._batches + 1
         if (best := self.search.best()) is not None:
             score = self.search.mean(best)
             self.curve.append({"calls": told["calls"], "candidate": best, "score": score})
-            self._session.lead(self.candidates.instructions[best], score)
+            self._session.lead(self.candidates[best].text, score)
 
     def _require_answers(self, after: int) -> None:
         """Nothing but empty replies is a broken set-up. They are dropped, to be asked again."""
@@ -194,33 +250,3 @@ class Searching:
             f"All {len(replies)} replies of {self._job.models.target.name} were empty "
             f"({', '.join(outcomes)}). Check the model, --params and --max-tokens."
         )
-
-    def _scores_left(self) -> tuple[int, StopReason]:
-        """In logical calls, so that a warm cache or a fault changes the bill and not the result."""
-        budget, test_scores = self._session.budget, 2 * self._shares.test_rows
-        used = budget.logical()
-        calls = budget.cap.calls - self._shares.reserve - used.calls
-        by_calls = min(calls // self._per_row - test_scores, budget.cap.calls - self._told)
-        if math.isinf(budget.cap.cost) or not (row_cost := self._cost_of_a_row()):
-            return by_calls, "max_calls"
-        # One reservation's headroom serves the search and then the test.
-        dollars = budget.cap.cost - self._test_share_cost() - used.cost - self._worst_request
-        by_cost = int(dollars / row_cost) - self._shares.reserve // self._per_row
-        return (by_cost, "max_cost") if by_cost < by_calls else (by_calls, "max_calls")
-
-    def _test_share(self) -> Amount:
-        """What the search may not touch, with room for calls lost at twice the rate seen so far."""
-        ledger = self._session.ledger
-        lost = sum(call.billed and call.state == "failed" for call in ledger.calls)
-        calls = 2 * self._shares.test_rows * self._per_row
-        spare = min(calls, math.ceil(calls * 2 * lost / (len(ledger.replies) + _FEW_CALLS)))
-        dollars = min(spare * self._worst_request, self._session.budget.cap.cost / 5)
-        return Amount(calls + spare, self._test_share_cost() + dollars)
-
-    def _test_share_cost(self) -> float:
-        return 2 * self._shares.test_rows * self._cost_of_a_row() * COST_MARGIN
-
-    def _cost_of_a_row(self) -> float:
-        used, proposed = map(self._session.budget.logical, (None, "proposer"))
-        per_call = (used.cost - proposed.cost) / max(1, used.calls - proposed.calls)
-        return max(self._row_cost, per_call * self._per_row)

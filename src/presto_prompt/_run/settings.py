@@ -95,6 +95,7 @@ class Optimize(Scoring, Pooling):
     max_length: int | None = None
     candidates: FilePath | Sequence[str] | None = None
     pool: FilePath | None = None
+    grow: str | Sequence[str] | None = None
     method: str | type[Search] = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
     proposer: ModelSpec | None = None

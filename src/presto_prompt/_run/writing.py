@@ -1,31 +1,29 @@
-"""Fit out the workshop of a job whose method writes its own candidates."""
+"""Fit out what writes a job's candidates: the method's workshop, or the growth of its pool."""
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from presto_prompt._run.budget import Amount
+from presto_prompt._run.caller import Caller
 from presto_prompt._run.check import check_proposer
+from presto_prompt._run.growth import Growth
 from presto_prompt._run.job import Job
 from presto_prompt._run.pooling import as_pairs, make_recipe
+from presto_prompt._run.proposing import Proposing
 from presto_prompt._run.session import Session
 from presto_prompt._run.workshop import Decoding, RunWorkshop
+from presto_prompt._run.writers import ProposerWriter, WhiteBoxWriter
 from presto_prompt._task.example import Example
 
 
 def open_workshop(
     job: Job, session: Session, exemplars: Sequence[Example], share: Amount
 ) -> RunWorkshop:
-    """Tries the proposer with one call, so that a wrong name or key shows before the search."""
-    proposer, thinking_tokens, decoding = None, 0, None
-    if job.models.proposer is not None:
-        proposer = session.proposer(job.models.proposer)
-        thinking_tokens = session.wait_for(check_proposer(proposer))
-        if thinking_tokens:
-            session.note(
-                f"The proposer reasons first: its replies may take {thinking_tokens:,} more tokens."
-            )
+    proposer, thinking_tokens = _open_proposer(job, session)
+    decoding = None
     if job.whitebox is not None:
-        recipe = make_recipe(job.settings, job.whitebox, exemplars)
+        recipe = make_recipe(job.settings, job.whitebox, exemplars, job.labels)
         decoding = Decoding(job.whitebox, recipe.view, recipe.dimension, recipe.soft_tokens)
     return RunWorkshop(
         session,
@@ -38,3 +36,32 @@ def open_workshop(
         share=share,
         thinking_tokens=thinking_tokens,
     )
+
+
+def open_growth(
+    job: Job, session: Session, folder: Path, exemplars: list[Example], share: Amount, scores: int
+) -> Growth:
+    """`scores` is the size of the search, which that of the proposer's draws follows."""
+    whitebox, proposer = None, None
+    if job.whitebox is not None:
+        recipe = make_recipe(job.settings, job.whitebox, exemplars, job.labels)
+        whitebox = WhiteBoxWriter(session, folder, job.whitebox, recipe)
+    caller, thinking_tokens = _open_proposer(job, session)
+    if caller is not None:
+        proposing = partial(
+            Proposing, session, caller, share=share, thinking_tokens=thinking_tokens
+        )
+        proposer = ProposerWriter(proposing, scores)
+    return Growth(job, exemplars, whitebox, proposer)
+
+
+def _open_proposer(job: Job, session: Session) -> tuple[Caller | None, int]:
+    """Tries it with one call, so that a wrong name or key shows before the search."""
+    if job.models.proposer is None:
+        return None, 0
+    proposer = session.proposer(job.models.proposer)
+    if thinking_tokens := session.wait_for(check_proposer(proposer)):
+        session.note(
+            f"The proposer reasons first: its replies may take {thinking_tokens:,} more tokens."
+        )
+    return proposer, thinking_tokens

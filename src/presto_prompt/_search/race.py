@@ -1,101 +1,122 @@
 """A race: score a few rows at a time, keep testing the promising, and drop the weak."""
 
 from collections.abc import Sequence
+from copy import copy
+from itertools import islice
+from math import isnan
 
 import numpy as np
 
 from presto_prompt._errors import InputError
 from presto_prompt._search.base import Problem, Search, Trial
-from presto_prompt._search.surrogate import Posterior, Prior
+from presto_prompt._search.evidence import Evidence, weigh
+from presto_prompt._search.prior import Prior
+from presto_prompt._search.surrogate import Posterior
+
+_HOPE = 2.0  # σ above the mean that a candidate might be
+_DOUBT = 1.0  # σ below it that the leader is judged by
+_TOO_SMALL_TO_MATTER = 0.02
+_ROWS_OF_A_PERFECT_SCORE = 100
+_ALWAYS_HEARD = 8
+_MOST_ENTRANTS = 800  # The surrogate's cost grows with their square.
 
 
 class Race(Search):
-    """Each round scores the `batch` candidates with the highest μ + 2σ on `rows` more rows.
+    """Each round scores the candidates with the highest μ + 2σ on a few more rows.
 
-    A scored candidate is out once μ + 2σ falls below the leader's μ - σ. The leader has the highest
-    μ - σ, so a lucky score on a few rows does not win. All see the rows in the same order.
-    With `batch` 0, the size of a round follows the budget.
+    The leader has the highest μ - σ, so a lucky score on a few rows does not win. A scored
+    candidate is out once μ + 2σ is no longer worth more than that, and the race ends with the last.
+
+    Args:
+        rows: Rows in a candidate's first trial. Later trials double what it has.
+        batch: Scores in a round. With 0 it follows the budget.
+        adapt_rows: Allow for hard and easy rows, and ask first for those that tell most.
     """
 
-    def __init__(self, problem: Problem, *, rows: int = 4, batch: int = 0) -> None:
+    def __init__(
+        self, problem: Problem, *, rows: int = 2, batch: int = 0, adapt_rows: bool = True
+    ) -> None:
         super().__init__(problem)
         if rows < 1 or batch < 0:
             raise InputError("rows must be at least 1, and batch at least 0.")
         # Enough rounds for early scores to steer, and few enough to keep many calls in flight.
-        trials = problem.budget // rows
-        large = min(64, trials // 320 * 16)
-        self._step, self._batch = rows, batch or max(1, min(8, trials // 6), large)
+        budget = problem.budget
+        self._batch = batch or min(256, max(budget // 160 * 8, min(24, budget // 6), 2))
+        self._first, self._adapt = min(rows, max(1, budget // 2)), adapt_rows
         self._prior = Prior(problem)
-        self._leader: int | None = None
+        self._belief: tuple[list[int], Evidence, Posterior] | None = None
 
     def ask(self, budget: int) -> list[Trial]:
-        posterior, noise = self._posterior()
+        _, evidence, posterior = self._believe()
         done = np.zeros(self.problem.candidates, dtype=int)
         done[list(self.scores)] = [len(rows) for rows in self.scores.values()]
-        running = np.ones(self.problem.candidates, dtype=bool)
-        if (leader := self.best()) is not None:
-            # Good instructions are rare outliers, so none is dropped without a score of its own.
-            hopeful = posterior.mean + 2 * posterior.sigma >= self._floor(posterior)[leader]
-            running = hopeful | (done == 0)
-            is_perfect = done[leader] == self.problem.rows and self.mean(leader) == 1
-            if is_perfect or running.sum() == 1:
-                return []
-        running &= done < self.problem.rows
-        unheard = (self._sizes == 0) & (done == 0)  # The user's own candidates run first.
+        running, unheard = self._running(done), self._unheard(done)
+        telling = (self._weights if self._adapt else 1) * evidence.spread
+        order = np.array(self._row_order)[np.argsort(-telling[self._row_order], kind="stable")]
 
-        trials: list[Trial] = []
-        while running.any() and len(trials) < self._batch and budget > 0:
-            bound = np.where(unheard, np.inf, posterior.mean + 2 * posterior.sigma)
+        trials, ahead, room = list[Trial](), copy(posterior), min(budget, self._batch)
+        while running.any() and room > 0:
+            bound = np.where(unheard, np.inf, ahead.mean + _HOPE * ahead.sigma)
             candidate = int(np.where(running, bound, -np.inf).argmax())
-            count = min(self._step, budget, max(1, self.problem.budget // 2))
-            rows = self._row_order[done[candidate] : done[candidate] + count]
+            count = min(room, max(self._first, min(done[candidate], self._batch // 4)))
+            told = self.scores.get(candidate, {})
+            rows = list(islice((int(row) for row in order if row not in told), count))
             trials.append(Trial(candidate, tuple(rows)))
-            posterior.expect(candidate, noise / len(rows))
+            ahead.expect(candidate, evidence.row_noise / evidence.spread[rows].sum())
             running[candidate] = False
-            budget -= len(rows)
+            room -= len(rows)
         return trials
 
     def tell(self, trial: Trial, scores: Sequence[float]) -> None:
         super().tell(trial, scores)
-        self._leader = None
+        self._belief = None
 
     def best(self) -> int | None:
-        if self._leader is None and (seen := self._seen()):
-            self._leader = seen[int(self._floor(self._posterior()[0])[seen].argmax())]
-        return self._leader
+        return next(iter(self.ranking()), None)
 
-    def _seen(self) -> list[int]:
-        return sorted(c for c in self.scores if not np.isnan(self.mean(c)))
+    def ranking(self) -> list[int]:
+        """The scored candidates by μ - σ, the leader first."""
+        seen, floor = self._believe()[0], self._floor()
+        return sorted(seen, key=lambda candidate: -floor[candidate])
 
-    @staticmethod
-    def _floor(posterior: Posterior) -> np.ndarray:
-        return np.asarray(posterior.mean - posterior.sigma)
+    def is_unbeatable(self) -> bool:
+        """Whether the leader has a perfect score on so many rows that more could show nothing."""
+        leader, enough = self.best(), min(self.problem.rows, _ROWS_OF_A_PERFECT_SCORE)
+        return leader is not None and len(self.scores[leader]) >= enough and self.mean(leader) == 1
 
-    def _posterior(self) -> tuple[Posterior, float]:
-        """The belief about each candidate's true score, and the variance of one row's score."""
-        seen = self._seen()
-        reach = max((len(self.scores[candidate]) for candidate in seen), default=0)
-        rows = self._row_order[:reach]
-        table = np.array([[self.scores[c].get(row, np.nan) for row in rows] for c in seen])
-        table = table.reshape(len(seen), reach)
-        weights = ~np.isnan(table) * self._weights[rows]
-        means, noise = _adjusted_means(np.nan_to_num(table), weights)
-        effective_rows = weights.sum(axis=1) ** 2 / np.square(weights).sum(axis=1)
-        count = self.problem.candidates
-        return Posterior(self._prior, count, seen, means, noise / effective_rows), noise
+    def _running(self, done: np.ndarray) -> np.ndarray:
+        """(M,) those whose next scores could still change the choice."""
+        running = done < self.problem.rows
+        if (leader := self.best()) is None:
+            return running
+        posterior = self._believe()[2]
+        ceiling = posterior.mean + _HOPE * posterior.sigma
+        rivals = ceiling >= self._floor()[leader] + _TOO_SMALL_TO_MATTER
+        # Good instructions are rare outliers, so none is dropped without a score of its own.
+        rivals[done == 0] = len(self.scores) < _MOST_ENTRANTS
+        rivals[leader] = False
+        is_open = rivals.any() and not self.is_unbeatable()
+        rivals[leader] = True
+        return np.asarray(running & rivals & is_open)
 
+    def _unheard(self, done: np.ndarray) -> np.ndarray:
+        """(M,) candidates without a preimage run first. Of very many, only the first few do."""
+        given, hearing = self._sizes == 0, 2 * self._first
+        unheard = given & (done < hearing)
+        if unheard.sum() * hearing > self.problem.budget / 3:
+            unheard &= given.cumsum() <= _ALWAYS_HEARD
+        return np.asarray(unheard)
 
-def _adjusted_means(table: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Fit score = candidate's mean + row's ease, so that a run of hard rows counts against none.
+    def _floor(self) -> np.ndarray:
+        posterior = self._believe()[2]
+        return np.asarray(posterior.mean - _DOUBT * posterior.sigma)
 
-    table, weights: (candidates, rows), with weight 0 where there is no score.
-    """
-    known = weights > 0
-    ease = np.zeros(table.shape[1])
-    for _ in range(10):
-        means = (weights * (table - ease)).sum(axis=1) / weights.sum(axis=1)
-        residuals = known * (table - means[:, None])
-        ease = residuals.sum(axis=0) / (known.sum(axis=0) + 4)
-    # Eight imagined coin flips keep a run of equal scores from looking certain.
-    noise = (np.square(residuals).sum() + 8 * 0.25) / (known.sum() - len(table) + 8)
-    return means, max(float(noise), 0.05)
+    def _believe(self) -> tuple[list[int], Evidence, Posterior]:
+        if self._belief is None:
+            seen = sorted(
+                c for c, rows in self.scores.items() if not all(map(isnan, rows.values()))
+            )
+            evidence = weigh({c: self.scores[c] for c in seen}, self._weights, self._adapt)
+            posterior = Posterior(self._prior, seen, evidence.means, evidence.noise)
+            self._belief = seen, evidence, posterior
+        return self._belief

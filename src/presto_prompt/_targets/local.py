@@ -96,9 +96,10 @@ class LocalTarget(Target):
         prompts = Prompts([rows[index] for index in fitting], sampling=sampling)
         generation = self.model.generate(prompts, limit, stop, self._end_if_closed)
         for index, tokens, cut in zip(fitting, generation.tokens, generation.cut_off, strict=True):
+            text = self._cut(self.model.text(tokens))
             replies[index] = make_reply(
-                self._cut(self.model.text(tokens)),
-                truncated=cut,
+                text,
+                truncated=cut and bool(text.strip()),  # Blanks up to the limit are an empty reply.
                 input_tokens=len(rows[index]),
                 output_tokens=len(tokens),
                 cost=0.0,

@@ -1,5 +1,6 @@
 """Choose the few rows that the white box reads."""
 
+import random
 from collections import Counter
 from collections.abc import Sequence
 
@@ -51,3 +52,17 @@ def choose_exemplars(rows: list[Example], labels: list[str], most: int) -> list[
             chosen[row.family] = row
             room -= tokens(row)
     return list(chosen.values())
+
+
+def exemplar_sets(
+    exemplars: Sequence[Example], labels: list[str], count: int, seed: int
+) -> list[list[Example]]:
+    """Sets that share no row while the rows last, and then random ones."""
+    chance, left, sets = random.Random(seed), list(exemplars), list[list[Example]]()
+    for _ in range(count):
+        if sets and len(left) < len(sets[0]):
+            left = []
+        rows = left or chance.sample(exemplars, len(exemplars))
+        sets.append(choose_exemplars(rows, labels, len(rows)) or rows[:1])
+        left = [row for row in left if row not in sets[-1]]
+    return sets

@@ -24,6 +24,9 @@ FEWEST_ROWS = 6
 _FEWEST_TEST_ROWS = 2
 _FEWEST_OTHER_ROWS = 3
 _FEW_TEST_ROWS = 30
+_MOST_EXEMPLARS = 0.25  # of the rows that are not sealed
+_ROWS_TO_CHOOSE_FROM = 2000
+_RARE = 4
 _TEST_BELOW = f"{int(TEST_SHARE * 16**8):08x}"
 
 
@@ -45,10 +48,12 @@ def split_examples(
     exemplar_keys: Collection[str] | None = None,
     seed: int = 0,
     want_exemplars: bool = True,
+    spare_sets: int = 0,
 ) -> Splits:
     """Test rows are `test`, or else follow a hash of the inputs that no seed or new row changes.
 
     `exemplar_keys` names a saved pool's exemplars, which are never searched or tested on.
+    `spare_sets` more sets of exemplars are set aside, as far as the search can spare the rows.
     """
     warnings: list[str] = []
     rows = _distinct(examples, "rows", warnings)
@@ -68,6 +73,7 @@ def split_examples(
     random.Random(seed).shuffle(search)
     if exemplar_keys is None and want_exemplars:
         exemplars = _exemplars(search, labels, warnings)
+        exemplars += _spare_exemplars(exemplars, search, labels, spare_sets)
         search = _apart_from(exemplars, search, warnings)
     splits = Splits(exemplars, search, test_rows, warnings)
     warnings += _thin_evidence(splits)
@@ -196,6 +202,20 @@ def _exemplars(rows: list[Example], labels: list[str], warnings: list[str]) -> l
     if missing := [label for label in labels if label not in covered]:
         warnings.append(f"No exemplar is labelled {quoted(missing)}. Add short rows that are.")
     return chosen
+
+
+def _spare_exemplars(
+    first: list[Example], rows: list[Example], labels: list[str], sets: int
+) -> list[Example]:
+    """Only labelled rows, which cost no call, and never a label's last rows."""
+    taken = list(first)
+    for _ in range(min(sets, int(_MOST_EXEMPLARS * len(rows) / len(first)) - 1)):
+        families = {row.family for row in taken}
+        left = [row for row in rows[:_ROWS_TO_CHOOSE_FROM] if row.family not in families]
+        sizes = Counter(map(class_of, left))
+        common = [r for r in left if r.answers and (not labels or sizes[class_of(r)] > _RARE)]
+        taken += choose_exemplars(common, labels, len(first))
+    return taken[len(first) :]
 
 
 def _thin_evidence(splits: Splits) -> list[str]:

@@ -1,0 +1,82 @@
+"""Mend or refuse what a model wrote, before any call is paid for it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from presto_prompt._pool.views import sentence_end
+from presto_prompt._task.example import fold
+
+_WRAPPER = re.compile(
+    r"\A(?:(?:sure|certainly|okay|here is|here's)\b[^\n]*:\s*\n+"
+    r"|\**(?:new |improved |better )?instruction\**:\**\s*)",
+    re.IGNORECASE,
+)
+_ENCLOSED = re.compile(r'```\w*\n(.*?)\n?```|\*\*([^*]*)\*\*|"([^"]*)"?|“([^“”]*)”', re.DOTALL)
+_ECHO = re.compile(r"\bInput:.*?\b(?:Wrong output|Output):", re.DOTALL)
+_DANGLING = re.compile(r"(?:[,:;(]|\b(?:a|an|and|as|by|for|in|is|of|or|that|the|to|with))\Z")
+_ONLY_FORM = re.compile(r"""["'“”‘’`]|[.,;!](?!\d)""")
+_SHORTEST_QUOTE = 20  # characters
+_LONGEST_WITHOUT_A_STOP = 24  # words
+
+
+def clean(text: str, shown: Sequence[str], original: str = "") -> tuple[str, str | None]:
+    """-> the text as mended, and the fault for which it should be left out, if there is one.
+
+    `shown` are the inputs that the writer read. What the user's `original` does is no fault.
+    """
+    text = _WRAPPER.sub("", text.strip())
+    if enclosed := _ENCLOSED.fullmatch(text):
+        text = "".join(filter(None, enclosed.groups())).strip()
+    if (echo := _ECHO.search(text)) and not _ECHO.search(original):
+        text = text[: echo.start()].strip()
+    if not any(map(str.isalnum, text)):
+        return text, "empty"
+    if _is_cut_off(text) and not original.endswith(text[-10:]):
+        if not (whole := _whole_sentences(text)):
+            return text, "cut off"
+        text = whole
+    if _repeats(text) >= max(3, _repeats(original) + 2):
+        return text, "looping"
+    if _echoes(text, shown) and not _echoes(original, shown):
+        return text, "echoing the examples"
+    return text, None
+
+
+def form(text: str) -> str:
+    """The same for texts that differ only in case, spacing, quotation marks and stops."""
+    return fold(_ONLY_FORM.sub("", text))
+
+
+def quotes_a_row(text: str, inputs: Sequence[str]) -> bool:
+    return any(len(quoted) >= _SHORTEST_QUOTE for quoted in _quoted(text, inputs))
+
+
+def _echoes(text: str, shown: Sequence[str]) -> bool:
+    return quotes_a_row(text, shown) or len(_quoted(text, shown)) >= 3
+
+
+def _quoted(text: str, inputs: Sequence[str]) -> set[str]:
+    folded = fold(text)
+    inside = {quoted for quoted in map(fold, inputs) if len(quoted) > 2 and quoted in folded}
+    return {quoted for quoted in inside if re.search(rf"(?<!\w){re.escape(quoted)}(?!\w)", folded)}
+
+
+def _is_cut_off(text: str) -> bool:
+    last_line = text.rpartition("\n")[2]
+    is_long = len(last_line.split()) > _LONGEST_WITHOUT_A_STOP
+    return bool(_DANGLING.search(text)) or (is_long and text[-1].isalnum())
+
+
+def _whole_sentences(text: str) -> str:
+    end = 0
+    while step := sentence_end(text[end:]):
+        end += step
+    return text[:end].strip()
+
+
+def _repeats(text: str) -> int:
+    """How often the commonest run of four words occurs."""
+    words = re.findall(r"\w+", text.casefold())
+    runs = Counter(zip(words, words[1:], words[2:], words[3:], strict=False))
+    return max(runs.values(), default=0)

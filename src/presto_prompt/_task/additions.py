@@ -1,0 +1,53 @@
+"""What an instruction may carry: the form of the answer, and worked examples."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from presto_prompt._task.example import Example, fold
+from presto_prompt._task.exemplars import class_of, classes
+from presto_prompt._task.metrics import Metric
+from presto_prompt._task.metrics.structured import keys_of
+from presto_prompt._task.template import Template, format_inputs
+
+_BARE_ANSWERS = {"number": "Answer with only the number.", "choice": "Answer with only the letter."}
+
+
+def format_sentence(metric: Metric, rows: Sequence[Example]) -> str:
+    """The label set or the output's form. Empty where a reply need not look like its label."""
+    rows = [row for row in rows if row.answers]
+    if metric.answer_field is not None or not rows:
+        return ""
+    if metric.name == "json":
+        keys = frozenset.intersection(*(frozenset(keys_of(row.answers[0])) for row in rows))
+        in_order = sorted(sorted(keys), key=lambda key: rows[0].answers[0].find(json.dumps(key)))
+        return f"Answer with only a JSON object with the keys {_listed(in_order, 'and')}." * bool(
+            keys
+        )
+    if metric.name in ("exact", "strict", "balanced") and len(labels := label_set(rows)) > 1:
+        return f"Answer with only one of: {_listed(labels, 'or')}."
+    return _BARE_ANSWERS.get(metric.name, "")
+
+
+def label_set(rows: Sequence[Example]) -> list[str]:
+    """Each label in its commonest spelling. Empty unless the answers are a small set of labels."""
+    spellings = Counter((class_of(row), row.answers[0]) for row in rows if row.answers)
+    usual = {label: spelling for (label, spelling), _ in reversed(spellings.most_common())}
+    return [usual[label] for label in classes(rows)]
+
+
+def names_all(instruction: str, labels: Sequence[str]) -> bool:
+    """Whether the instruction gives the label set already."""
+    words = f" {fold(''.join(c if c.isalnum() else ' ' for c in instruction))} "
+    return bool(labels) and all(f" {fold(label)} " in words for label in labels)
+
+
+def example_block(rows: Sequence[Example], template: Template) -> str:
+    """Laid out as the row to answer will be, where that is ours to lay out."""
+    blocks = [f"Input: {format_inputs(row.inputs)}\nOutput: {row.answers[0]}" for row in rows]
+    heading = ["Examples:"] if blocks and template.layout not in ("cued", "plain") else []
+    return "\n\n".join(heading + blocks)
+
+
+def _listed(words: Sequence[str], joint: str) -> str:
+    return f" {joint} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

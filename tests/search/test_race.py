@@ -1,0 +1,80 @@
+"""The steps of the race: its evidence, its prior, its choice of rows, and its end."""
+
+import numpy as np
+import pytest
+
+from presto_prompt._search.base import Problem, Trial
+from presto_prompt._search.evidence import weigh
+from presto_prompt._search.prior import VARIANCE, Prior
+from presto_prompt._search.race import Race
+from presto_prompt._search.surrogate import Posterior
+
+
+def race_on(table, budget, **problem):
+    race = Race(Problem(candidates=len(table), rows=table.shape[1], budget=budget, **problem))
+    asked = []
+    while trials := race.ask(budget - len(asked)):
+        for trial in trials:
+            race.tell(trial, table[trial.candidate, list(trial.rows)].tolist())
+            asked += [(trial.candidate, row) for row in trial.rows]
+    return race, asked
+
+
+def test_on_all_rows_the_estimate_is_the_weighted_mean():
+    rng = np.random.default_rng(0)
+    table, weights = rng.random((6, 9)), rng.uniform(0.5, 2, 9)
+    evidence = weigh({c: dict(enumerate(row)) for c, row in enumerate(table)}, weights, True)
+    assert evidence.means == pytest.approx(np.average(table, axis=1, weights=weights))
+
+
+def test_rows_that_everyone_fails_count_against_no_one():
+    scores = {c: {0: 0.0, 1: 0.0, 2: 1.0, 3: 1.0, 4: c % 2} for c in range(30)}
+    scores |= {30: {0: 0.0, 1: 0.0, 4: 1.0}, 31: {2: 1.0, 3: 1.0, 4: 0.0}}
+    adapted, plain = (weigh(scores, np.ones(5), adapt).means for adapt in (True, False))
+    assert plain[30:] == pytest.approx([1 / 3, 2 / 3])
+    assert adapted[30:] == pytest.approx([0.6, 0.4], abs=0.05)
+
+
+def test_calls_go_to_the_rows_that_set_candidates_apart():
+    rng = np.random.default_rng(0)
+    table = np.zeros((150, 40))
+    table[:, :10] = rng.random((150, 10)) < rng.random((150, 1))
+    _, asked = race_on(table, 400)
+    assert np.mean([row < 10 for _, row in asked]) > 0.6
+
+
+def test_shared_words_and_features_carry_evidence():
+    texts = ["Give the opposite word.", "Write opposites.", "Count apples.", "Count pears."]
+    features, group = np.array([[0.0], [9.0], [0.1]]), np.array([0, 2, 3])
+    problem = {"candidates": 4, "rows": 1, "budget": 1, "features": features, "group": group}
+    _, by_words, by_neither, by_features = Prior(Problem(**problem, instructions=texts)).covariance(
+        0
+    )
+    assert min(by_words, by_features) > 2 * by_neither > 0
+    assert Prior(Problem(**problem)).covariance(0)[1] == 0
+
+
+def test_the_posterior_of_one_score_by_hand():
+    prior = Prior(Problem(candidates=3, rows=1, budget=1))
+    posterior = Posterior(prior, [0, 1], np.array([1.0, 0.0]), np.array([VARIANCE, 3 * VARIANCE]))
+    assert posterior.mean == pytest.approx([0.75, 0.375, 0.5])
+    assert posterior.sigma**2 == pytest.approx(VARIANCE * np.array([0.5, 0.75, 1]))
+
+
+def test_a_lucky_score_on_few_rows_does_not_win():
+    race = Race(Problem(candidates=3, rows=40, budget=100))
+    race.tell(Trial(0, (0, 1)), [1.0, 1.0])
+    race.tell(Trial(1, tuple(range(40))), [1.0, 1.0, 1.0, 0.0] * 10)
+    race.tell(Trial(2, tuple(range(40))), [0.0, 0.0, 0.0, 1.0] * 10)
+    assert race.ranking() == [1, 0, 2]
+
+
+def test_it_stops_once_the_rivals_are_too_close_to_matter():
+    _, asked = race_on(np.full((2, 8000), 0.5), 16_000)
+    assert 1000 < len(asked) < 12_000
+
+
+def test_a_round_is_as_large_as_asked_and_spread_over_candidates():
+    trials = Race(Problem(candidates=100, rows=40, budget=600), batch=32).ask(600)
+    assert sum(len(trial.rows) for trial in trials) == 32
+    assert len({trial.candidate for trial in trials}) == 16
