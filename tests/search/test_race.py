@@ -70,8 +70,8 @@ def test_a_lucky_score_on_few_rows_does_not_win():
 
 
 def test_it_stops_once_the_rivals_are_too_close_to_matter():
-    _, asked = race_on(np.full((2, 8000), 0.5), 16_000)
-    assert 1000 < len(asked) < 12_000
+    _, asked = race_on(np.full((2, 4000), 0.95), 8000)
+    assert 1000 < len(asked) < 6000
 
 
 def test_a_round_is_as_large_as_asked_and_spread_over_candidates():
