@@ -40,6 +40,10 @@ def test_the_usual_parts_agree_on_the_stated_work():
     assert search["work"].endswith("fits")
 
 
+def test_the_race_spends_its_calls():
+    assert "Whole race of 200 points, 1,000 calls" in speed("--part race --size 200").stdout
+
+
 def test_scale_builds_and_searches():
     result = speed("--part scale --size 200 --steps 1")
     assert result.exit_code == 0

@@ -5,25 +5,36 @@ from pathlib import Path
 
 import pytest
 from support import tasks
-from support.runs import outcome
+from support.whitebox import levels_below, script_whitebox
 
 from presto_prompt import Result, optimize
+from presto_prompt._bench.landscape import Landscape
 from presto_prompt._pool.pool import Pool
 from presto_prompt._report.html import write_report
 from presto_prompt._targets.base import CallError, Reply
 from presto_prompt._targets.endpoint import Endpoint
 
+SHOTS = ((38, "blue"), (31, "green"), (36, "red"), (20, "blue"), (30, "red"))
+WINNER = "Way 55: answer at level 9.\n\nExamples:" + "".join(
+    f"\n\nInput: item {item}\nOutput: {label}" for item, label in SHOTS
+)
 
-def settings(folder):
+
+def settings():
     """What the sample runs were started with."""
     return {
         "examples": tasks.rows(40),
         "target": "ollama:m",
         "prompt": tasks.PROMPT,
-        "pool": folder / "pool.safetensors",
-        "max_calls": 80,
+        "pool_size": 16,
+        "max_calls": 120,
         "quiet": True,
     }
+
+
+def settings_of_the_cache():
+    """A search whose requests no release will change."""
+    return settings() | {"whitebox": "none", "candidates": tasks.CANDIDATES[:2], "method": "random"}
 
 
 async def complete(self, request):
@@ -33,6 +44,7 @@ async def complete(self, request):
 @pytest.fixture
 def v1(tmp_path, monkeypatch):
     monkeypatch.setattr(Endpoint, "complete", complete)
+    script_whitebox(monkeypatch, levels_below(10))
     return Path(shutil.copytree(Path(__file__).parent / "v1", tmp_path / "v1"))
 
 
@@ -49,27 +61,39 @@ def test_a_finished_run_is_read_reported_and_not_paid_for_again(v1, monkeypatch)
     monkeypatch.setattr(Endpoint, "complete", refuse)
     stored = Result.load(v1 / "finished")
     assert (stored.winner, stored.verdict, stored.calls, stored.test.rows) == (
-        "Way 39: answer at level 9.",
+        WINNER,
         "unclear",
-        80,
+        120,
         17,
     )
     assert stored.winner in write_report(stored._record, v1).read_text()
-    assert stored.winner in stored.export("messages", winner=True)
-    assert optimize(**settings(v1), out=v1 / "finished") == stored
+    assert stored.export("text", winner=True).strip() == WINNER
+    assert optimize(**settings(), out=v1 / "finished") == stored
 
 
 def test_a_stopped_run_resumes_with_every_reply_that_it_paid_for(v1, monkeypatch):
     asked = []
     monkeypatch.setattr(Endpoint, "complete", lambda s, r: asked.append(r) or complete(s, r))
-    assert Result.load(v1 / "stopped").calls == 25
-    result = optimize(**settings(v1), out=v1 / "stopped")
-    assert result.calls == 25 + len(asked)
-    assert outcome(result) == outcome(Result.load(v1 / "finished"))
+    stored = Result.load(v1 / "stopped")
+    result = optimize(**settings(), out=v1 / "stopped")
+    assert (stored.calls, result.calls) == (70, 70 + len(asked))
+    before, after = (run._record["details"]["candidates"] for run in (stored, result))
+    assert {"pool", "addition"} <= {candidate["origin"] for candidate in before}
+    for old, new in zip(before, after[: len(before)], strict=True):
+        assert new["instruction"] == old["instruction"]
+        assert new["rows"] >= old["rows"]
 
 
 def test_the_cache_gives_its_replies_and_remembers_its_test_rows(v1, monkeypatch):
     monkeypatch.setenv("PRESTO_CACHE_DIR", str(v1 / "cache"))
-    result = optimize(**settings(v1))
+    result = optimize(**settings_of_the_cache())
     assert result.calls == 3 + 2 * result.test.rows  # The check and the test alone.
     assert result.to_dict()["test"]["seen_before"] == result.test.rows
+
+
+def test_landscape(v1):
+    landscape = Landscape.load(v1 / "landscape.npz")
+    assert landscape.scores.tolist() == [[0, 0.5, 1], [1, 1, 0]]
+    assert landscape.features.tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert (landscape.group.tolist(), landscape.view.tolist()) == ([0, 1, 0], [0, 0, 1])
+    assert (landscape.instructions, landscape.about) == (["Add.", "Añade."], {"task": "sum"})

@@ -26,7 +26,7 @@ def speed(
     part: Annotated[
         list[str] | None,
         typer.Option(
-            help="pool, prefix, target, initialisation, fit, selection, search or scale. "
+            help="pool, prefix, target, initialisation, fit, selection, search, race or scale. "
             "Repeatable."
         ),
     ] = None,

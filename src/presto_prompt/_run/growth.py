@@ -136,7 +136,7 @@ class Growth:
 
     def _views_of(self, pool: Pool) -> list[int | None]:
         """Where each instruction was first written; unknown in a pool that the user brought."""
-        if self._whitebox is None:
+        if self._whitebox is None or self._whitebox.recipe.size != len(pool.group):
             return [None] * len(pool.instructions)
         sources = self._whitebox.recipe.sources()
         return [sources[z] for z in np.unique(pool.group, return_index=True)[1]]

@@ -21,6 +21,7 @@ from presto_prompt._search.coverage import pick_covering
 from presto_prompt._search.fit import fit
 from presto_prompt._search.predictor import Objective, Predictor, Training, standardise
 from presto_prompt._search.presto import Presto
+from presto_prompt._search.race import Race
 from presto_prompt._search.uncertainty import Diagonal, Gradients, full_sigma
 
 _HIDDEN, _RIDGE, _ROWS = 100, 0.1, 20
@@ -136,6 +137,32 @@ def whole_search(
     fits, seconds = timed(device, run)
     work = f"Whole search of {len(group):,} points, {fits} fits"
     return [Figure(work, seconds, details=peak_memory(device))]
+
+
+def whole_race(features: np.ndarray, group: np.ndarray, truth: np.ndarray) -> Figure:
+    """`auto` at the default cap, against a target that answers at once, on texts of 20 words."""
+    rng = np.random.default_rng(0)
+    texts = [" ".join(map(str, words)) for words in rng.zipf(1.3, (len(truth), 20)) % 5000]
+    table = (rng.random((len(truth), 100)) < truth[:, None]).astype(float)
+    problem = Problem(
+        candidates=len(truth),
+        rows=100,
+        budget=1000,
+        features=features,
+        group=group,
+        instructions=texts,
+    )
+
+    def run() -> int:
+        search, calls = Race(problem), 0
+        while trials := search.ask(problem.budget - calls):
+            for trial in trials:
+                search.tell(trial, table[trial.candidate, list(trial.rows)].tolist())
+                calls += len(trial.rows)
+        return calls
+
+    calls, seconds = timed(torch.device("cpu"), run)
+    return Figure(f"Whole race of {len(group):,} points, {calls:,} calls", seconds)
 
 
 def _late_in_a_search(pool: SyntheticPool) -> tuple[Tensor, Tensor, Predictor]:

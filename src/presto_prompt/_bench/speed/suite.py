@@ -34,6 +34,7 @@ _SIZES = {
     "fit": ([10_000], [10_000]),
     "selection": ([10_000], [2000]),
     "search": ([10_000], [256]),
+    "race": ([10_000], [10_000]),
     "scale": ([1000, 10_000, 100_000], [256]),
 }
 _FEWEST_POINTS = 200
@@ -72,7 +73,7 @@ class Suite:
 
     def run(self, parts: Sequence[str], sizes: Sequence[int]) -> Iterator[Figure]:
         """No parts means the usual ones, and no sizes means each part's own."""
-        unusual = {"scale", "target" if self._is_random else "search"}
+        unusual = {"scale", "race", "target" if self._is_random else "search"}
         parts = parts or [part for part in _SIZES if part not in unusual]
         for part in parts:
             if part not in _SIZES:
@@ -101,6 +102,8 @@ class Suite:
         if part == "selection":
             return searching.selection(pool, self._steps)
         features, group, truth = (array.cpu().numpy() for array in vars(pool).values())
+        if part == "race":
+            return [searching.whole_race(features, group, truth)]
         return searching.whole_search(features, group, truth, self._steps, device)
 
     def _pool(self, size: int, shared: bool) -> Figure:

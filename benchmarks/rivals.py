@@ -1,0 +1,174 @@
+"""auto against gepa and five-shot prompting, live: python benchmarks/rivals.py OUT --target MODEL
+
+Every arm gets the same starting prompt, metric, open rows and sealed test rows. `auto` and gepa
+may each make 600 calls at the target before the test; gepa's reflections are not counted.
+Each finished arm is a file in OUT, and is not repeated. The tasks of the paper download, unless
+--data-dir holds them.
+"""
+
+import argparse
+import json
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gepa
+import numpy as np
+
+from presto_prompt import optimize
+from presto_prompt._bench.paper.induction import read_task
+from presto_prompt._messages import Message
+from presto_prompt._run import task
+from presto_prompt._run.check import check, rows_to_check
+from presto_prompt._run.job import Job, prepare
+from presto_prompt._run.ledger import Ledger
+from presto_prompt._run.paired import Arm
+from presto_prompt._run.progress import Observer
+from presto_prompt._run.proposing import Proposing
+from presto_prompt._run.scoring import Scored
+from presto_prompt._run.session import Session
+from presto_prompt._run.settings import Optimize
+from presto_prompt._run.sources import GROWTH
+from presto_prompt._task.additions import example_block
+from presto_prompt._task.example import Example
+from presto_prompt._task.template import format_inputs
+
+CALLS = 600
+EXAMPLES = Path(__file__).parents[1] / "examples"
+FILES = {"tickets": "tickets.csv", "orders": "orders.jsonl", "policy": "requests.csv"}
+PROMPTS = {
+    "sentiment": "How does the reviewer feel?",
+    "antonyms": "Write an antonym.",
+    "larger_animal": "Which is larger?",
+}
+ARMS = ["prompt", "five-shot", "gepa", "auto"]
+ABLATIONS = {f"auto without {kind}": [k for k in GROWTH if k != kind] for kind in GROWTH}
+ABLATIONS["auto without growth"] = []
+
+
+def arguments_of(name: str, flags: argparse.Namespace) -> dict[str, Any]:
+    shared = {"target": flags.target, "whitebox": flags.whitebox, "seed": flags.seed}
+    if name in FILES:
+        prompt = (EXAMPLES / name / "prompt.txt").read_text().strip()
+        return shared | {"examples": EXAMPLES / name / FILES[name], "prompt": prompt}
+    rows = random.Random(0).sample(read_task(name, "induce", flags.data_dir), 150)
+    examples = [{"input": row.inputs["input"], "output": row.answers[0]} for row in rows]
+    return shared | {"examples": examples, "prompt": PROMPTS[name]}
+
+
+class Bench:
+    """The product's own scoring, as gepa's adapter and as the final test of every arm."""
+
+    propose_new_texts = None
+
+    def __init__(self, job: Job, session: Session) -> None:
+        self.job, self.session, self.calls = job, session, 0
+        callers, rows = session.callers(job.models), rows_to_check(job)
+        checking = check(job.settings, callers, job.metric, job.template, rows, job.open_rows)
+        self._scorer = session.wait_for(checking).scorer
+
+    def score(self, instruction: str, rows: Sequence[Example]) -> list[Scored]:
+        arm = Arm.of(self._scorer, self.job.template, instruction)
+        return self.session.score([arm.cell(row) for row in rows])
+
+    def evaluate(
+        self, batch: list[Example], candidate: dict[str, str], capture_traces: bool = False
+    ) -> gepa.EvaluationBatch:
+        self.calls += len(batch)
+        results = self.score(candidate["instruction"], batch)
+        replies = [result.reply.text if result.reply else "" for result in results]
+        scores = np.nan_to_num([result.score for result in results]).tolist()
+        return gepa.EvaluationBatch(replies, scores, list(zip(batch, replies, scores, strict=True)))
+
+    def make_reflective_dataset(
+        self, candidate: dict[str, str], batch: gepa.EvaluationBatch, components: list[str]
+    ) -> dict[str, list[dict[str, str]]]:
+        records = [
+            {
+                "Inputs": format_inputs(row.inputs),
+                "Generated Outputs": reply,
+                "Feedback": "Correct." if score == 1 else f"The right answer is: {row.answers[0]}",
+            }
+            for row, reply, score in batch.trajectories or []
+        ]
+        return {"instruction": records}
+
+
+@contextmanager
+def open_bench(job: Job, ledger: Path) -> Iterator[Bench]:
+    with closing(Ledger(ledger)) as book, Session(job.settings, book, 10**6, Observer()) as session:
+        yield Bench(job, session)
+
+
+def run_gepa(bench: Bench, reflector: str) -> tuple[str, int]:
+    """Its defaults, with half of the open rows to reflect on and half to validate on."""
+    job = bench.job
+    model = task.make_proposer(replace(job.settings, proposer=reflector))
+    propose = Proposing(bench.session, bench.session.proposer(model), job.settings.seed)
+    rows = random.Random(job.settings.seed).sample(job.open_rows, len(job.open_rows))
+    result = gepa.optimize(
+        {"instruction": job.template.baseline},
+        rows[::2],
+        rows[1::2],
+        adapter=bench,
+        reflection_lm=lambda text: propose([[Message(role="user", content=text)]], 1, 0.95, 300)[0],
+        max_metric_calls=CALLS,
+        seed=job.settings.seed,
+    )
+    return result.best_candidate["instruction"], bench.calls
+
+
+def run_auto(job: Job, arguments: dict[str, Any], out: Path, grow: Any) -> tuple[str, int]:
+    result = optimize(**arguments, out=out, grow=grow, max_calls=CALLS + 2 * len(job.splits.test))
+    spend = result.to_dict()["spend"]
+    return result.winner or "", sum(s["calls"] + s["cached"] for s in spend if s["phase"] != "test")
+
+
+def run_arm(name: str, arm: str, flags: argparse.Namespace) -> dict[str, Any]:
+    arguments, place = arguments_of(name, flags), flags.out / f"{name}-{flags.seed}"
+    job = prepare(Optimize(**arguments))
+    place.mkdir(parents=True, exist_ok=True)
+    with open_bench(job, place / "ledger.sqlite") as bench:
+        instruction, calls = job.template.baseline, 0
+        if arm == "five-shot":
+            instruction += f"\n\n{example_block(job.splits.exemplars[:5], job.template)}"
+        elif arm == "gepa":
+            instruction, calls = run_gepa(bench, flags.reflector)
+        elif arm != "prompt":
+            instruction, calls = run_auto(job, arguments, place / arm, ABLATIONS.get(arm))
+        scores = [result.score for result in bench.score(instruction, job.splits.test)]
+    score = np.average(np.nan_to_num(scores), weights=job.metric.weights(job.splits.test))
+    return {"score": float(score), "calls": calls, "instruction": instruction}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--target", required=True)
+    parser.add_argument("--whitebox", default="auto")
+    parser.add_argument("--reflector", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--task", nargs="+", choices=[*FILES, *PROMPTS], default=[*FILES, *PROMPTS])
+    parser.add_argument("--arm", nargs="+", choices=[*ARMS, *ABLATIONS], default=ARMS)
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    flags = parser.parse_args()
+
+    scores = np.zeros((len(flags.arm), len(flags.task)))
+    for column, name in enumerate(flags.task):
+        for row, arm in enumerate(flags.arm):
+            if not (path := flags.out / f"{name}-{flags.seed}" / f"{arm}.json").exists():
+                path.write_text(json.dumps(run_arm(name, arm, flags)))
+            scores[row, column] = 100 * json.loads(path.read_text())["score"]
+    print("| Arm | " + " | ".join(flags.task) + f" | Mean | Against {flags.arm[-1]} |")
+    for arm, row in zip(flags.arm, scores, strict=True):
+        gaps = row - scores[-1]
+        error = f" ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.1f}" if len(gaps) > 1 else ""
+        cells = " | ".join(f"{score:.1f}" for score in (*row, row.mean()))
+        print(f"| {arm} | {cells} | {gaps.mean():+.1f}{error} |")
+
+
+if __name__ == "__main__":
+    main()
