@@ -4,14 +4,13 @@ import math
 import random
 import shutil
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from presto_prompt._bench.landscape import Landscape
 from presto_prompt._bench.paper import induction
-from presto_prompt._bench.paper.metrics import grade
+from presto_prompt._bench.paper.metrics import PaperMetric
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._hashing import digest
 from presto_prompt._pool.pool import Pool
@@ -27,7 +26,6 @@ from presto_prompt._targets.resolve import ModelSpec
 from presto_prompt._task.example import Example
 from presto_prompt._task.exemplars import USUAL_COUNT
 from presto_prompt._task.metrics import Metric
-from presto_prompt._task.metrics.custom import FunctionMetric
 from presto_prompt._task.prompts import parse_prompt
 from presto_prompt._task.template import Template
 
@@ -101,15 +99,10 @@ def _read(settings: Recording) -> tuple[list[Example], Metric]:
     if isinstance(name, str) and name in induction.TASKS and not Path(name).is_file():
         examples = induction.read_task(name, "induce", settings.data_dir)
         if settings.metric is None and settings.rubric is None:
-            kind = induction.metric_of(name)
-            return examples, FunctionMetric(partial(_grade, kind), f"the paper's {kind}", None)
+            return examples, PaperMetric(induction.metric_of(name))
     else:
         examples = task.read_examples(settings, settings.examples).examples
     return examples, task.make_metric(settings, examples)
-
-
-def _grade(kind: str, reply: str, expected: str) -> float:
-    return grade(kind, reply, [expected])
 
 
 def _divide(

@@ -17,10 +17,9 @@ from presto_prompt._run.roster import Candidate, Roster
 from presto_prompt._run.scoring import Cell, Scored, Scorer, explain_gaps, score_all
 from presto_prompt._run.session import Session
 from presto_prompt._run.workshop import RunWorkshop
-from presto_prompt._search.base import Problem, Search, Trial, within
+from presto_prompt._search.base import Problem, Search, Trial, require_known, within
 from presto_prompt._search.race import Race
 
-_REPLIES_BEFORE_GIVING_UP = 16
 _GROW_AFTER = (0.35, 0.65)  # of the search's scores
 _FEWEST_SCORES_TO_GROW_FOR = 24
 
@@ -91,7 +90,7 @@ class Searching:
                 or "The search ended before any instruction had a score. Raise --max-calls or "
                 "--max-cost; if they are ample, check the method."
             )
-        self._require_answers(0)
+        session.require_answers(self._job.models.target.name, 0)
         session.ledger.append("closed", {"caps": caps, "reason": reason})
         return reason
 
@@ -184,13 +183,7 @@ class Searching:
         trials = self.search.ask(left) if left > 0 else []
         if self._workshop is not None:  # Its proposals may have used some of what was left.
             trials = within(self._left(), trials)
-        problem, count = self.search.problem, len(self.candidates)
-        for trial in trials:
-            known = 0 <= trial.candidate < count and len(trial.rows) > 0
-            if not known or not all(0 <= row < problem.rows for row in trial.rows):
-                raise InputError(
-                    f"--method {self._job.method} asked for {trial}, which is no trial."
-                )
+        require_known(trials, len(self.candidates), self.search.problem.rows, self._job.method)
         if trials:
             plain = [
                 Trial(int(t.candidate), tuple(map(int, t.rows)), t.soft_prompt) for t in trials
@@ -219,7 +212,7 @@ class Searching:
         nothing_yet = all(math.isnan(r.score) for r in results) and self.search.best() is None
         if nothing_yet and self._told + len(results) >= min(8, self._shares.search):
             raise InputError(f"No row could be scored: {explain_gaps(results)}.")
-        self._require_answers(_REPLIES_BEFORE_GIVING_UP)
+        self._session.require_answers(self._job.models.target.name)
         return results
 
     def _tell(self, trials: list[Trial], told: dict) -> None:
@@ -234,19 +227,3 @@ class Searching:
             score = self.search.mean(best)
             self.curve.append({"calls": told["calls"], "candidate": best, "score": score})
             self._session.lead(self.candidates[best].text, score)
-
-    def _require_answers(self, after: int) -> None:
-        """Nothing but empty replies is a broken set-up. They are dropped, to be asked again."""
-        ledger = self._session.ledger
-        calls = [c for c in ledger.calls if c.role == "target" and c.key in ledger.replies]
-        replies = [call for call in calls if call.reply and call.state != "discarded"]
-        if len(replies) < after or any(call.reply and call.reply.text for call in replies):
-            return
-        outcomes = sorted({call.reply.outcome for call in replies if call.reply})
-        for call in replies:
-            call.state = "discarded"
-            ledger.write(call)
-        raise StoppedError(
-            f"All {len(replies)} replies of {self._job.models.target.name} were empty "
-            f"({', '.join(outcomes)}). Check the model, --params and --max-tokens."
-        )

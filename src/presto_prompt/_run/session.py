@@ -19,6 +19,8 @@ from presto_prompt._run.settings import Scoring
 from presto_prompt._run.task import Models
 from presto_prompt._targets.base import Target
 
+_REPLIES_BEFORE_GIVING_UP = 16
+
 
 class Session:
     def __init__(
@@ -55,6 +57,22 @@ class Session:
 
     def score(self, cells: Sequence[Cell]) -> list[Scored]:
         return self.wait_for(score_all(cells, self._progress.phase, self.advance))
+
+    def require_answers(self, target: str, after: int = _REPLIES_BEFORE_GIVING_UP) -> None:
+        """Nothing but empty replies is a broken set-up. They are dropped, to be asked again."""
+        ledger = self.ledger
+        calls = [c for c in ledger.calls if c.role == "target" and c.key in ledger.replies]
+        replies = [call for call in calls if call.reply and call.state != "discarded"]
+        if len(replies) < after or any(call.reply and call.reply.text for call in replies):
+            return
+        outcomes = sorted({call.reply.outcome for call in replies if call.reply})
+        for call in replies:
+            call.state = "discarded"
+            ledger.write(call)
+        raise StoppedError(
+            f"All {len(replies)} replies of {target} were empty ({', '.join(outcomes)}). "
+            "Check the model, --params and --max-tokens."
+        )
 
     @property
     def notes(self) -> list[str]:

@@ -108,3 +108,10 @@ def within(budget: int, trials: Sequence[Trial]) -> list[Trial]:
     """The leading trials that the budget pays for in full."""
     spent = np.cumsum([len(trial.rows) for trial in trials])
     return list(trials[: int((spent <= budget).sum())])
+
+
+def require_known(trials: Sequence[Trial], candidates: int, rows: int, method: str) -> None:
+    for trial in trials:
+        known = 0 <= trial.candidate < candidates and len(trial.rows) > 0
+        if not known or not all(0 <= row < rows for row in trial.rows):
+            raise InputError(f"--method {method} asked for {trial}, which is no trial. Mend it.")

@@ -11,6 +11,7 @@ from presto_prompt._engine.device import free_bytes, pick_device, runs_kernels
 from presto_prompt._search.base import Problem, Search, Trial
 from presto_prompt._search.fit import fit_together
 from presto_prompt._search.predictor import Fit, Predictor
+from presto_prompt._search.queries import initial_of
 
 Choosing = Generator[Fit, Predictor, list[Trial]]
 
@@ -87,7 +88,7 @@ class NeuralSearch(Search):
         """All queries and the initial ones from the pool, shrunk to `limit` and to the budget."""
         given = len(self._given)
         count = max(0, min(queries, limit, self.problem.budget // len(self._rows) - given))
-        return given + count, min(count, max(1, round(min(initial / queries, 1) * count)))
+        return given + count, initial_of(count, queries, initial)
 
     def _shuffled(self) -> np.ndarray:
         """(N,) the soft prompts in this seed's order."""

@@ -22,7 +22,7 @@ class QuerySearch(Search):
     already spends a query and no call. That is also how a run resumes: the loop starts again,
     and passes through all that was told. So a loop may read only the scores of what it has
     yielded, and of `_given`. A budget too small for `queries` shrinks them and `initial` in
-    proportion. An `initial` that would take every query becomes the paper's share, 40 in 165.
+    proportion.
     """
 
     def __init__(self, problem: Problem, queries: int, initial: int, rows: int) -> None:
@@ -31,8 +31,7 @@ class QuerySearch(Search):
         self._rows = tuple(self._row_order[: max(1, min(rows, problem.budget // 2))])
         self._given = [int(c) for c in np.flatnonzero(self._sizes == 0)]
         self._left = max(0, min(queries, problem.budget // len(self._rows) - len(self._given)))
-        share = initial / queries if initial < queries else _PAPER_INITIAL_SHARE
-        self._initial = min(self._left, max(1, round(share * self._left)))
+        self._initial = initial_of(self._left, queries, initial)
         self._random = np.random.default_rng([problem.seed, 1])
         self._waiting, self._loop = self._given, self._steps()
 
@@ -60,6 +59,13 @@ class QuerySearch(Search):
     def _per_round(self, size: int) -> int:
         """`size`, or less if the loop would have fewer than five rounds. Ask before it starts."""
         return max(1, min(size, math.ceil((self._left - self._initial) / _FEWEST_ROUNDS)))
+
+
+def initial_of(count: int, queries: int, initial: int) -> int:
+    """The initial queries among `count`. To take every query would leave no method to run, so
+    such an `initial` becomes the paper's share."""
+    share = initial / queries if initial < queries else _PAPER_INITIAL_SHARE
+    return min(count, max(1, round(share * count)))
 
 
 def require_at_least(least: int, **options: float) -> None:

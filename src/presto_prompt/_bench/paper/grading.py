@@ -19,7 +19,6 @@ from presto_prompt._task.example import Example
 
 _BEGUN_ANSWER_TOKENS = 16  # A reply that continues the cue starts with the answer.
 _MOST_LOST = 0.2
-_FEW_REPLIES = 16
 
 
 def task_for(study: Study, name: str, seed: int) -> Task:
@@ -60,21 +59,6 @@ class Grader:
                 f"No row of {self._task.name} could be scored: {explain_gaps(results)}."
             )
         return [result.score for result in results]
-
-    def require_answers(self) -> None:
-        """A search with nothing but empty replies is a broken set-up. They will be asked again."""
-        ledger = self.session.ledger
-        calls = [c for c in ledger.calls if c.role == "target" and c.state != "discarded"]
-        replies = [call for call in calls if call.reply]
-        if len(replies) < _FEW_REPLIES or any(call.reply and call.reply.text for call in replies):
-            return
-        for call in replies:
-            call.state = "discarded"
-            ledger.write(call)
-        raise StoppedError(
-            f"All {len(replies)} replies of {self.target.name} were empty. Check the model, "
-            "--params, --layout and --max-tokens."
-        )
 
     def bill(self) -> Bill:
         budget = self.session.budget

@@ -5,6 +5,9 @@ import string
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from presto_prompt._task.example import Example
+from presto_prompt._task.metrics import Judge, Metric
+
 _PUNCTUATION = str.maketrans("-", " ", string.punctuation.replace("-", ""))
 
 
@@ -31,3 +34,12 @@ METRICS: dict[str, Callable[[str, str], float]] = {
 def grade(metric: str, answer: str, accepted: Sequence[str]) -> float:
     """The best score over a row's accepted answers."""
     return float(max(METRICS[metric](normalise(answer), normalise(label)) for label in accepted))
+
+
+class PaperMetric(Metric):
+    def __init__(self, kind: str) -> None:
+        super().__init__(f"the paper's {kind}", "The paper's metric.", None)
+        self._kind = kind
+
+    async def _score(self, answer: str, example: Example, judge: Judge | None) -> float:
+        return grade(self._kind, answer, example.answers)

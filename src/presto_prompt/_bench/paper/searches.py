@@ -25,7 +25,7 @@ from presto_prompt._hashing import digest
 from presto_prompt._report.text import one_line, percent
 from presto_prompt._run.check import check_proposer
 from presto_prompt._run.workshop import Decoding, RunWorkshop
-from presto_prompt._search.base import Problem, Search, Trial
+from presto_prompt._search.base import Problem, Search, Trial, require_known
 from presto_prompt._search.methods import find_method
 
 
@@ -68,7 +68,7 @@ def _searched(lab: Lab, series: Series, seed: int, point: tuple[int, int]) -> Ru
         with clock("method"):
             search = make_search(problem)
         trials = _drive(search, texts, task, grader, clock, run.method)
-        grader.require_answers()
+        grader.session.require_answers(grader.target.name)
         run = replace(run, models=models, trials=trials, seconds=dict(clock.seconds))
         if (best := search.best()) is not None and not math.isnan(search.mean(best)):
             run = replace(run, winner=texts[best], validation=search.mean(best))
@@ -158,10 +158,7 @@ def _drive(
 
 
 def _check(trials: Sequence[Trial], candidates: int, rows: int, budget: int, method: str) -> None:
-    for trial in trials:
-        known = 0 <= trial.candidate < candidates and len(trial.rows) > 0
-        if not known or not all(0 <= row < rows for row in trial.rows):
-            raise InputError(f"--method {method} asked for {trial}, which is no trial. Mend it.")
+    require_known(trials, candidates, rows, method)
     if (asked := sum(len(trial.rows) for trial in trials)) > budget:
         raise InputError(
             f"--method {method} asked for {asked} scores when {budget} were left. "

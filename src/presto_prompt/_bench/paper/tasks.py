@@ -10,11 +10,11 @@ import numpy as np
 
 from presto_prompt._bench.paper.data import read_rows
 from presto_prompt._bench.paper.induction import TASKS, metric_of, read_task
-from presto_prompt._bench.paper.metrics import grade
+from presto_prompt._bench.paper.metrics import PaperMetric
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
 from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Judge, Metric, choose_metric
+from presto_prompt._task.metrics import Metric, choose_metric
 from presto_prompt._task.prompts import parse_prompt
 from presto_prompt._task.reasoning import NUMBER_CUE, letter_cue
 from presto_prompt._task.template import Layout
@@ -46,7 +46,7 @@ class Task:
     def metric(self) -> Metric:
         if self.name in REASONING:
             return choose_metric("choice" if self.name == "aqua" else "number", self.validation)
-        return _PaperMetric(metric_of(self.name), "The paper's metric.", None)
+        return PaperMetric(metric_of(self.name))
 
     def messages(self, instruction: str, row: Example, layout: str) -> list[Message]:
         if self.name in REASONING:
@@ -60,11 +60,6 @@ class Task:
             Message(role="system", content="You are a helpful assistant."),
             Message(role="user", content=question),
         ]
-
-
-class _PaperMetric(Metric):
-    async def _score(self, answer: str, example: Example, judge: Judge | None) -> float:
-        return grade(self.name, answer, example.answers)
 
 
 def split(name: str, seed: int, rows: int, test_rows: int | None, data_dir: Path | None) -> Task:
