@@ -18,4 +18,4 @@ record translation_en-es 360M 512 16 google/flan-t5-small 60
 record singular_to_plural 1.7B 192 6 "$smol-135M-Instruct" 60
 record sum 360M 256 8 "$smol-360M-Instruct" 48
 record antonyms 360M 256 8 google/flan-t5-base 48
-record larger_animal 135M 2304 36 google/flan-t5-small 40
+record larger_animal 135M 3200 50 google/flan-t5-small 40

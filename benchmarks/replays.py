@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("landscapes", type=Path, nargs="*", default=sorted(FOLDER.glob("*.npz")))
     parser.add_argument("--only", choices=["gpu", "cpu"], help="Those that fit an MLP, or the rest")
-    parser.add_argument("--seeds", type=int, default=32)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--processes", type=int, default=1)
     flags = parser.parse_args()
     done = read(flags.out)

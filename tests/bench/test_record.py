@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from support import tasks
-from support.whitebox import Model, levels_below, script_whitebox
+from support.whitebox import Model, script_whitebox
 
 from presto_prompt import InputError, StoppedError
 from presto_prompt._bench.landscape import Landscape
@@ -16,7 +16,10 @@ from presto_prompt._run.progress import Observer
 @pytest.fixture
 def recipes(monkeypatch):
     monkeypatch.setattr("presto_prompt._bench.record.open_whitebox", lambda *_: Model())
-    return script_whitebox(monkeypatch, levels_below(10))
+    return script_whitebox(
+        monkeypatch,
+        lambda _, chance: f"Way {'x' * chance.integers(9)} at level {chance.integers(10)}.",
+    )
 
 
 def run(out, target=tasks.answer, **changes):
@@ -33,9 +36,12 @@ def test_every_instruction_meets_every_row_and_no_exemplar(recipes, tmp_path):
 
     run(tmp_path / "l.npz", target, concurrency=1)
     stored = Landscape.load(tmp_path / "l.npz")
-    right = [reply == ("red", "green", "blue")[item % 3] for (_, item), reply in replies.items()]
-    assert stored.instructions == list(dict.fromkeys(text for text, _ in replies))
-    assert stored.scores.tolist() == np.reshape(right, (-1, 20)).tolist()
+    items = list(dict.fromkeys(item for _, item in replies))
+    assert len(replies) == stored.scores.size == 20 * len(stored.instructions)
+    assert stored.scores.tolist() == [
+        [replies[text, item] == ("red", "green", "blue")[item % 3] for item in items]
+        for text in stored.instructions
+    ]
     assert stored.view.tolist() == [0] * 5 + [1] * 4 + [2] * 4
     shown = {int(n) for r in recipes for n in re.findall(r"item (\d+)", str(r.view.messages))}
     assert len(shown) > 5

@@ -126,8 +126,11 @@ def _score(
 ) -> np.ndarray:
     """(M, rows). An outage is never stored as a zero: the recording stops, and can go on."""
     session.begin("search", len(texts) * len(rows))
-    cells = [Arm.of(scorer, template, text).cell(row) for text in texts for row in rows]
+    order = np.argsort([len(text) for text in texts], kind="stable")  # Less padding in a batch.
+    cells = [Arm.of(scorer, template, texts[index]).cell(row) for index in order for row in rows]
     results = session.score(cells)
     if any(math.isnan(result.score) for result in results):
         raise StoppedError(f"Some rows have no score: {explain_gaps(results)}.")
-    return np.reshape([result.score for result in results], (len(texts), len(rows)))
+    return np.reshape([result.score for result in results], (len(texts), len(rows)))[
+        order.argsort()
+    ]

@@ -19,7 +19,7 @@ from presto_prompt._task.example import Example
 from presto_prompt._task.exemplars import exemplar_sets, tokens
 
 _PAYING_VIEWS = 2
-_FINALISTS = 3
+_FINALISTS = 4
 _SETS_OF_EXAMPLES = 3
 _MOST_MISTAKES = 4
 _TOKENS_OF_MISTAKES = 600
@@ -83,7 +83,8 @@ class Growth:
         ranked = [roster.candidates[candidate] for candidate in ranking]
         intake, leader = Intake(job, self._exemplars, roster.candidates, after), ranked[0]
         # New instructions carry what the leader does, or they could not be compared with it.
-        like = replace(leader, view=None)
+        says_it = "format" in job.grow and intake.states_format(leader.instruction)
+        like = replace(leader, view=None, has_format=leader.has_format or says_it)
 
         if "views" in job.grow:
             paying = [c.view for c in ranked if c.view is not None and c.view < len(self._views)]
@@ -107,7 +108,7 @@ class Growth:
             return
         best = next((c.examples for c in ranked if c.examples), ())
         by_instruction = {c.instruction: c for c in reversed(ranked)}
-        for instruction in list(dict.fromkeys(c.instruction for c in ranked))[: _FINALISTS + 1]:
+        for instruction in list(dict.fromkeys(c.instruction for c in ranked))[:_FINALISTS]:
             finalist = by_instruction[instruction]
             intake.variant(finalist, finalist.has_format, best)
         chance = random.Random(f"{self._job.settings.seed}-{number}")

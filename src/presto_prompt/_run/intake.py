@@ -18,7 +18,6 @@ class Intake:
     ) -> None:
         self._job, self._exemplars = job, exemplars
         self._format = job.format_sentence
-        self._labels = job.labels
         self._numbers = {form(c.text): n for n, c in reversed(list(enumerate(earlier)))}
         self._first = len(earlier)
         self.round = Round(after)
@@ -30,18 +29,15 @@ class Intake:
     def written(self, text: str, like: Candidate, shown: Sequence[str]) -> int:
         """-> its number, or -1. `like` gives the origin, the view and the additions to carry."""
         mended, fault = clean(text, shown, self._job.template.baseline)
-        if fault is None:
-            candidate = self._dressed(replace(like, instruction=mended))
-            if not self._objection(candidate):
-                if mended != text.strip():
-                    self.round.cleaned["mended"] += 1
-                if form(candidate.text) in self._numbers:
-                    self.round.cleaned["merged"] += 1
-                return self._number(candidate)
-            is_long = len(candidate.text) > self._job.max_length
-            fault = "over --max-length" if is_long else "unfit for the prompt"
-        self.round.cleaned[fault] += 1
-        return -1
+        candidate = self._dressed(replace(like, instruction=mended))
+        if fault := fault or self._obstacle(candidate):
+            self.round.cleaned[fault] += 1
+            return -1
+        if mended != text.strip():
+            self.round.cleaned["mended"] += 1
+        if form(candidate.text) in self._numbers:
+            self.round.cleaned["merged"] += 1
+        return self._number(candidate)
 
     def variant(self, of: Candidate, has_format: bool, examples: Sequence[int]) -> None:
         """The same instruction with other additions."""
@@ -49,14 +45,16 @@ class Intake:
         candidate = self._dressed(
             replace(of, origin=origin, has_format=has_format, examples=tuple(examples))
         )
-        if candidate.text and not self._objection(candidate):
+        if candidate.text and not self._obstacle(candidate):
             self._number(candidate)
+
+    def states_format(self, text: str) -> bool:
+        return self._format in text or additions.names_all(text, self._job.labels)
 
     def _dressed(self, candidate: Candidate) -> Candidate:
         """With its text, and with as many of its examples as fit --max-length."""
         instruction, examples = candidate.instruction, candidate.examples
-        is_said = self._format in instruction or additions.names_all(instruction, self._labels)
-        has_format = candidate.has_format and not is_said
+        has_format = candidate.has_format and not self.states_format(instruction)
         head = " ".join(filter(None, (instruction, self._format * has_format)))
         while True:
             rows = [self._exemplars[place] for place in examples]
@@ -66,8 +64,13 @@ class Intake:
                 return replace(candidate, text=text, has_format=has_format, examples=examples)
             examples = examples[:-1]
 
-    def _objection(self, candidate: Candidate) -> str | None:
-        return self._job.template.objection(candidate.text, self._job.max_length)
+    def _obstacle(self, candidate: Candidate) -> str | None:
+        job, text = self._job, candidate.text
+        if self._numbers.get(form(text), len(job.given)) < len(job.given):
+            return "already given"
+        if job.template.objection(text, job.max_length):
+            return "over --max-length" if len(text) > job.max_length else "unfit for the prompt"
+        return None
 
     def _number(self, candidate: Candidate) -> int:
         if form(candidate.text) not in self._numbers:
