@@ -44,7 +44,8 @@ def reply(body, index):
     text = " ".join(message["content"] for message in body["messages"])
     if "[[ ## label ## ]]" in text:
         return "[[ ## label ## ]]\nbug\n\n[[ ## completed ## ]]"
-    right = [team for ticket, team in TEAMS.items() if ticket.strip('"') in text]
+    asked = body["messages"][-1]["content"]  # An instruction may carry other tickets as examples.
+    right = [team for ticket, team in TEAMS.items() if ticket.strip('"') in asked]
     return right[0] if right and "level 9" in text else "bug"
 
 
@@ -82,7 +83,7 @@ def workplace(tmp_path, monkeypatch):
 )
 def test_examples_run(page, workplace, monkeypatch, capsys):
     if page.stem == "verdict":  # It confirms the README's run.
-        optimize(TICKETS, target="openai:m", prompt="Route it.", out="runs/tickets", max_calls=200)
+        optimize(TICKETS, target="openai:m", prompt="Route it.", out="runs/tickets", max_calls=600)
     if page.stem == "dspy":
         dspy = pytest.importorskip("dspy")
         scripted = dspy.LM("openai/m", api_base=workplace.url, api_key="none", model_type="chat")

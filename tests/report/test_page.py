@@ -32,7 +32,7 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
         "The prompt to use Copy Name the team for this ticket in one word.",
         "--format messages",
         "4 scored, of 5",
-        "in one word. winner 80.0% 20 2 42",
+        "in one word. winner 80.0% 20 2 11",
         "fixed 3 and broke 1",
         "Broken 1 ticket ticket 4 Expected: bug Your prompt · right bug New prompt · wrong billing",
         "billing 4 25.0% 100.0% +75.0 bug 4 75.0% 50.0% -25.0 sales 0 – – –",
@@ -106,7 +106,7 @@ def test_a_large_run_makes_a_small_page(make_record, render):
     details["rows"][0]["winner"]["reply"] = "x" * 1_000_000
     page = render(record)
     assert len(page) < 1_000_000
-    assert "Preimage Length Name the team for this ticket in one word. winner" in words(page)
+    assert "Preimage Tokens Name the team for this ticket in one word. winner" in words(page)
     assert "holds all 10,000" in page and "998,000 more characters" in page
 
 
