@@ -88,8 +88,9 @@ def demo(
         arguments = {
             "examples": examples,
             "target": f"hf:{_DEMO_MODEL}",
-            "pool_size": 96,
-            "max_calls": 350,
+            "pool_size": 192,
+            "grow": "none",
+            "max_calls": 500,
             "seed": seed,
             "out": out or Path("runs", f"demo-{seed}"),
         }
