@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from presto_prompt._bench.paper import store
 from presto_prompt._bench.paper.store import Measure
 from presto_prompt._bench.paper.study import Study
-from presto_prompt._bench.paper.tasks import Task, pairs
+from presto_prompt._bench.paper.tasks import Task
 from presto_prompt._pool.pool import Pool
 from presto_prompt._pool.recipe import Recipe, make_view
+from presto_prompt._run.pooling import as_pairs
 from presto_prompt._run.progress import Observer, Progress
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _LARGEST_KEPT = 100
 def recipe_for(
     study: Study, task: Task, whitebox: str, seed: int, point: tuple[int, int]
 ) -> Recipe:
-    view = make_view(study.settings(task.name)["view"], pairs(task.exemplars))
+    view = make_view(study.settings(task.name)["view"], as_pairs(task.exemplars))
     keys = tuple(row.key for row in task.exemplars)
     return Recipe(whitebox, view, keys, study.pool_size, *point, seed)
 

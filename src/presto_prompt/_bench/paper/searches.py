@@ -19,11 +19,12 @@ from presto_prompt._bench.paper.models import describe
 from presto_prompt._bench.paper.pools import open_pool, recipe_for
 from presto_prompt._bench.paper.store import Query, Run
 from presto_prompt._bench.paper.study import Study
-from presto_prompt._bench.paper.tasks import Task, pairs
+from presto_prompt._bench.paper.tasks import Task
 from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
 from presto_prompt._report.text import one_line, percent
 from presto_prompt._run.check import check_proposer
+from presto_prompt._run.pooling import as_pairs
 from presto_prompt._run.workshop import Decoding, RunWorkshop
 from presto_prompt._search.base import Problem, Search, Trial, require_known
 from presto_prompt._search.methods import find_method
@@ -102,7 +103,7 @@ def _problem(
         texts = pool.instructions
         supply = {"features": pool.features, "group": pool.group, "instructions": texts}
     else:
-        shown = pairs(task.demonstrations)
+        shown = as_pairs(task.demonstrations)
         workshop = RunWorkshop(
             session,
             proposer,

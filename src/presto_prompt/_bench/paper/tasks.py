@@ -1,6 +1,5 @@
 """The paper's 33 tasks: each one's rows for a seed, its messages and its metric."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -73,10 +72,6 @@ def split(name: str, seed: int, rows: int, test_rows: int | None, data_dir: Path
     cut = min(len(training) // 2, _MOST_DEMONSTRATIONS)
     test = _shuffled(_read(name, "execute", data_dir), [0, 4])
     return Task(name, training[:cut], training[cut : cut + rows], test[:test_rows])
-
-
-def pairs(rows: Sequence[Example]) -> list[tuple[str, str]]:
-    return [(row.inputs["input"], row.answers[0]) for row in rows]
 
 
 def _shuffled(rows: list[Example], seed: list[int]) -> list[Example]:
