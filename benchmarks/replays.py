@@ -26,9 +26,8 @@ def without_words(landscape: Landscape) -> Landscape:
     return replace(landscape, instructions=None)
 
 
-def without_features(landscape: Landscape) -> Landscape:
-    """Every soft prompt is as far from one as from another."""
-    return replace(landscape, features=np.eye(len(landscape.scores))[landscape.group])
+def without_either(landscape: Landscape) -> Landscape:
+    return replace(landscape, instructions=[""] * len(landscape.scores))
 
 
 def shrunk(landscape: Landscape) -> Landscape:
@@ -37,7 +36,8 @@ def shrunk(landscape: Landscape) -> Landscape:
     means = np.stack([x[group == preimage].mean(axis=0) for preimage in np.unique(group)])
     _, roots, axes = np.linalg.svd(x - means[group], full_matrices=False)
     cut = 1 - (1 + np.square(roots) * x.shape[1] / np.square(roots).sum()) ** -0.5
-    return replace(landscape, features=(x - (x @ axes.T * cut) @ axes).astype(np.float32))
+    features = (x - (x @ axes.T * cut) @ axes).astype(np.float32)
+    return replace(landscape, features=features, instructions=None)
 
 
 def cleaned(landscape: Landscape) -> Landscape:
@@ -87,10 +87,10 @@ VARIANTS = {
     "random": Variant("random", (*CURVE, 2000, 3300)),
     "halving": Variant("halving", (*CURVE, 2000, 3300)),
     "auto": Variant("auto", CURVE),
-    "auto, no words": Variant("auto", (330,), change=without_words),
-    "auto, no features": Variant("auto", (330,), change=without_features),
+    "auto, no shared evidence": Variant("auto", (330,), change=without_either),
+    "auto, features for words": Variant("auto", (330,), change=without_words),
+    "auto, shrunk features for words": Variant("auto", (330,), change=shrunk),
     "auto, rows as they come": Variant("auto", (330,), {"adapt_rows": False}),
-    "auto, shrunk features": Variant("auto", (330,), change=shrunk),
     "auto, cleaned pool": Variant("auto", (330,), change=cleaned),
 }
 

@@ -37,6 +37,7 @@ from presto_prompt._task.example import Example
 from presto_prompt._task.template import format_inputs
 
 CALLS = 600
+_PATIENCE = 1800  # seconds, for a reflection on a CPU
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FILES = {"tickets": "tickets.csv", "orders": "orders.jsonl", "policy": "requests.csv"}
 PROMPTS = {
@@ -51,6 +52,7 @@ ABLATIONS["auto without growth"] = []
 
 def arguments_of(name: str, flags: argparse.Namespace) -> dict[str, Any]:
     shared = {"target": flags.target, "whitebox": flags.whitebox, "seed": flags.seed}
+    shared["max_tokens"] = 40 if name == "orders" else 8  # Room for any right answer.
     if name in FILES:
         prompt = (EXAMPLES / name / "prompt.txt").read_text().strip()
         return shared | {"examples": EXAMPLES / name / FILES[name], "prompt": prompt}
@@ -103,10 +105,11 @@ def open_bench(job: Job, ledger: Path) -> Iterator[Bench]:
         yield Bench(job, session)
 
 
-def run_gepa(bench: Bench, reflector: str) -> tuple[str, int]:
+def run_gepa(bench: Bench, flags: argparse.Namespace) -> tuple[str, int]:
     """Its defaults, with half of the open rows to reflect on and half to validate on."""
     job = bench.job
-    model = task.make_proposer(replace(job.settings, proposer=reflector))
+    reflector = {"proposer": flags.reflector, "proposer_base_url": flags.reflector_base_url}
+    model = task.make_proposer(replace(job.settings, timeout=_PATIENCE, **reflector))
     propose = Proposing(bench.session, bench.session.proposer(model), job.settings.seed)
     rows = random.Random(job.settings.seed).sample(job.open_rows, len(job.open_rows))
     result = gepa.optimize(
@@ -136,7 +139,7 @@ def run_arm(name: str, arm: str, flags: argparse.Namespace) -> dict[str, Any]:
         if arm == "five-shot":
             instruction += f"\n\n{example_block(job.splits.exemplars[:5], job.template)}"
         elif arm == "gepa":
-            instruction, calls = run_gepa(bench, flags.reflector)
+            instruction, calls = run_gepa(bench, flags)
         elif arm != "prompt":
             instruction, calls = run_auto(job, arguments, place / arm, ABLATIONS.get(arm))
         scores = [result.score for result in bench.score(instruction, job.splits.test)]
@@ -150,6 +153,7 @@ def main() -> None:
     parser.add_argument("--target", required=True)
     parser.add_argument("--whitebox", default="auto")
     parser.add_argument("--reflector", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--reflector-base-url")
     parser.add_argument("--task", nargs="+", choices=[*FILES, *PROMPTS], default=[*FILES, *PROMPTS])
     parser.add_argument("--arm", nargs="+", choices=[*ARMS, *ABLATIONS], default=ARMS)
     parser.add_argument("--data-dir", type=Path)

@@ -43,15 +43,27 @@ def test_calls_go_to_the_rows_that_set_candidates_apart():
     assert np.mean([row < 10 for _, row in asked]) > 0.6
 
 
-def test_shared_words_and_features_carry_evidence():
+@pytest.mark.parametrize("weights", [None, np.repeat([1.0, 3.0], [30, 10])])
+def test_every_candidate_meets_the_classes_in_proportion(weights):
+    """Only the rare class sets these apart, and on it alone a constant answer is perfect."""
+    table = np.zeros((40, 40))
+    table[::2, 30:] = 1
+
+    def worst_skew(classes):
+        race, _ = race_on(table, 400, classes=classes, weights=weights)
+        return max(abs(sum(r >= 30 for r in rows) - len(rows) / 4) for rows in race.scores.values())
+
+    assert worst_skew(np.repeat([7, -1], [30, 10])) <= 0.5 < 2 < worst_skew(None)
+
+
+def test_shared_words_carry_evidence_and_without_texts_close_features_do():
     texts = ["Give the opposite word.", "Write opposites.", "Count apples.", "Count pears."]
     features, group = np.array([[0.0], [9.0], [0.1]]), np.array([0, 2, 3])
     problem = {"candidates": 4, "rows": 1, "budget": 1, "features": features, "group": group}
-    _, by_words, by_neither, by_features = Prior(Problem(**problem, instructions=texts)).covariance(
-        0
-    )
-    assert min(by_words, by_features) > 2 * by_neither > 0
-    assert Prior(Problem(**problem)).covariance(0)[1] == 0
+    _, alike, *others = Prior(Problem(**problem, instructions=texts)).covariance(0)
+    assert alike > 0 and others == [0, 0]
+    _, unplaced, far, close = Prior(Problem(**problem)).covariance(0)
+    assert close > 2 * far > unplaced == 0
 
 
 def test_the_posterior_of_one_score_by_hand():

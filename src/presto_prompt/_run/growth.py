@@ -71,8 +71,11 @@ class Growth:
         own = Candidate.plain(baseline, "prompt")
         intake.variant(own, like.has_format, ())
         if "examples" in job.grow:
-            for rows in [*self._sets(0, _SETS_OF_EXAMPLES), self._exemplars]:
-                intake.variant(own, like.has_format, self._places(rows))
+            # Examples show the format too, and beside them its sentence can sway a small target.
+            sets = [*self._sets(0, _SETS_OF_EXAMPLES), self._exemplars]
+            for rows in sets:
+                intake.variant(own, False, self._places(rows))
+            intake.variant(own, like.has_format, self._places(sets[0]))
         return intake.round
 
     def next(

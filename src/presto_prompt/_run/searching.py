@@ -19,6 +19,7 @@ from presto_prompt._run.session import Session
 from presto_prompt._run.workshop import RunWorkshop
 from presto_prompt._search.base import Problem, Search, Trial, require_known, within
 from presto_prompt._search.race import Race
+from presto_prompt._task.exemplars import class_numbers
 
 _GROW_AFTER = (0.35, 0.65)  # of the search's scores
 _FEWEST_SCORES_TO_GROW_FOR = 24
@@ -109,17 +110,18 @@ class Searching:
 
     def _new_search(self) -> Search:
         """On the roster as it stands, and told all that has been scored."""
-        job, roster, row = self._job, self.roster, self._job.splits.search[0]
-        longest = job.template.render(max(roster.texts, key=len, default=""), row)
-        self._allowance.worst_request = self._scorer.worst_request(longest, row)
+        job, roster, rows = self._job, self.roster, self._job.splits.search
+        longest = job.template.render(max(roster.texts, key=len, default=""), rows[0])
+        self._allowance.worst_request = self._scorer.worst_request(longest, rows[0])
         search = job.make_search(
             Problem(
                 candidates=len(roster.candidates),
-                rows=len(job.splits.search),
+                rows=len(rows),
                 budget=self._shares.search,
                 features=roster.features,
                 group=roster.group,
-                weights=np.array(self._scorer.metric.weights(job.splits.search)),
+                weights=np.array(self._scorer.metric.weights(rows)),
+                classes=np.array(class_numbers(rows, job.labels)) if job.labels else None,
                 seed=job.settings.seed,
                 instructions=roster.texts,
                 workshop=self._workshop,

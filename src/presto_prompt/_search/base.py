@@ -22,6 +22,7 @@ class Problem:
         features: (N, width), g(z) of each soft prompt. None without a pool.
         group: (N,), the candidate that each soft prompt gave. Some candidates may have none.
         weights: (rows,), each row's weight in a candidate's mean. None weighs them equally.
+        classes: (rows,), a number for each row's label, where the labels are a small set.
         seed: Decides the order of the rows and every other random choice.
         instructions: (candidates,), their texts, where they are known.
         workshop: Makes new candidates, for a search whose `writes_with` asks for one.
@@ -33,6 +34,7 @@ class Problem:
     features: np.ndarray | None = None
     group: np.ndarray | None = None
     weights: np.ndarray | None = None
+    classes: np.ndarray | None = None
     seed: int = 0
     instructions: Sequence[str] | None = None
     workshop: Workshop | None = None
@@ -42,6 +44,8 @@ class Problem:
             raise InputError("A search needs at least one candidate and one row.")
         if self.instructions is not None and len(self.instructions) != self.candidates:
             raise InputError(f"Give one instruction for each of the {self.candidates} candidates.")
+        if self.classes is not None and len(self.classes) != self.rows:
+            raise InputError(f"Give one class for each of the {self.rows} rows.")
         if self.features is None and self.group is None:
             return
         if self.features is None or self.group is None or len(self.features) != len(self.group):

@@ -1,7 +1,7 @@
 """How alike two candidates' true scores are expected to be, before any is scored."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -9,36 +9,47 @@ from scipy import sparse
 from presto_prompt._search.base import Problem
 
 VARIANCE = 0.2**2
-_BY_FEATURES = 0.4
-_BY_WORDS = 0.4
+_SHARED = 0.4  # of the variance, between two candidates that look the same
 _STEM = 6  # letters
 _WIDEST = 1024
 
 
 class Prior:
-    """cov(i, j) = s² · (a · exp(-‖f_i - f_j‖² / ℓ²) + b · w_iᵀw_j) for i ≠ j, and s² for i = j.
+    """cov(i, j) = s² · a · w_iᵀw_j for i ≠ j, and s² for i = j, where w is a text's TF-IDF vector.
 
-    f is the mean feature of a preimage, and ℓ² the mean squared distance between two of them.
-    w is the text's TF-IDF vector, which also places a candidate that no soft prompt gave.
+    Without texts, exp(-‖f_i - f_j‖² / ℓ²) stands for w_iᵀw_j: f is the mean feature of a preimage,
+    and ℓ² the mean squared distance between two of them. Beside the words it adds nothing.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.count = problem.candidates
-        self._placed, self._points = _preimage_means(problem)
-        self._norms = np.square(self._points).sum(axis=1)
-        self._words = _tf_idf(problem.instructions or [""] * self.count)
+        texts = problem.instructions
+        self._likeness = _by_features(problem) if texts is None else _by_words(texts)
         self._columns: dict[int, np.ndarray] = {}
 
     def covariance(self, candidate: int) -> np.ndarray:
         """(M,) between this candidate and each."""
         if candidate not in self._columns:
-            products = self._points @ self._points[candidate]
-            distances = (self._norms + self._norms[candidate] - 2 * products).astype(float)
-            column = _BY_FEATURES * np.exp(-distances) * (self._placed & self._placed[candidate])
-            column += _BY_WORDS * (self._words @ self._words[[candidate]].toarray()[0])
+            column = _SHARED * self._likeness(candidate)
             column[candidate] = 1
             self._columns[candidate] = VARIANCE * column
         return self._columns[candidate]
+
+
+def _by_words(texts: Sequence[str]) -> Callable[[int], np.ndarray]:
+    words = _tf_idf(texts)
+    return lambda candidate: words @ words[[candidate]].toarray()[0]
+
+
+def _by_features(problem: Problem) -> Callable[[int], np.ndarray]:
+    placed, points = _preimage_means(problem)
+    norms = np.square(points).sum(axis=1)
+
+    def likeness(candidate: int) -> np.ndarray:
+        distances = (norms + norms[candidate] - 2 * (points @ points[candidate])).astype(float)
+        return np.asarray(np.exp(-distances) * (placed & placed[candidate]))
+
+    return likeness
 
 
 def _preimage_means(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

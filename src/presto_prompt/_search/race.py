@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from itertools import islice
 from math import isnan
 
 import numpy as np
@@ -11,6 +10,7 @@ from presto_prompt._errors import InputError
 from presto_prompt._search.base import Problem, Search, Trial
 from presto_prompt._search.evidence import Evidence, weigh
 from presto_prompt._search.prior import Prior
+from presto_prompt._search.row_order import RowOrder
 from presto_prompt._search.surrogate import Posterior
 
 _HOPE = 2.0  # σ above the mean that a candidate might be
@@ -44,6 +44,8 @@ class Race(Search):
         self._batch = batch or min(256, max(budget // 160 * 8, min(24, budget // 6), 2))
         self._first, self._adapt = min(rows, max(1, budget // 2)), adapt_rows
         self._prior = Prior(problem)
+        classes = np.zeros(problem.rows) if problem.classes is None else problem.classes
+        self._classes = np.unique(classes, return_inverse=True)[1]
         self._belief: tuple[list[int], Evidence, Posterior] | None = None
 
     def ask(self, budget: int) -> list[Trial]:
@@ -52,15 +54,14 @@ class Race(Search):
         done[list(self.scores)] = [len(rows) for rows in self.scores.values()]
         running, unheard = self._running(done), self._unheard(done)
         telling = (self._weights if self._adapt else 1) * evidence.spread
-        order = np.array(self._row_order)[np.argsort(-telling[self._row_order], kind="stable")]
+        order = RowOrder(self._row_order, telling, self._classes)
 
         trials, ahead, room = list[Trial](), copy(posterior), min(budget, self._batch)
         while running.any() and room > 0:
             bound = np.where(unheard, np.inf, ahead.mean + _HOPE * ahead.sigma)
             candidate = int(np.where(running, bound, -np.inf).argmax())
             count = min(room, max(self._first, min(done[candidate], self._batch // 4)))
-            told = self.scores.get(candidate, {})
-            rows = list(islice((int(row) for row in order if row not in told), count))
+            rows = order.next(count, self.scores.get(candidate, {}))
             trials.append(Trial(candidate, tuple(rows)))
             ahead.expect(candidate, evidence.row_noise / evidence.spread[rows].sum())
             running[candidate] = False

@@ -27,6 +27,12 @@ def classes(examples: Sequence[Example]) -> list[str]:
     return sorted(counts, key=lambda label: (-counts[label], label))
 
 
+def class_numbers(rows: Sequence[Example], labels: list[str]) -> list[int]:
+    """Each row's place in `labels`, or -1."""
+    places = {label: place for place, label in enumerate(labels)}
+    return [places.get(class_of(row), -1) for row in rows]
+
+
 def tokens(example: Example) -> int:
     texts = [*example.inputs.values(), *example.answers[:1]]
     return sum(estimate_tokens(text) + _TOKENS_AROUND_CELL for text in texts)
