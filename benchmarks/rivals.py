@@ -37,6 +37,7 @@ from presto_prompt._task.example import Example
 from presto_prompt._task.template import format_inputs
 
 CALLS = 600
+_SHOWN = 3  # rows in a reflection, and in gepa's default minibatch
 _PATIENCE = 1800  # seconds, for a reflection on a CPU
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FILES = {"tickets": "tickets.csv", "orders": "orders.jsonl", "policy": "requests.csv"}
@@ -88,13 +89,14 @@ class Bench:
     def make_reflective_dataset(
         self, candidate: dict[str, str], batch: gepa.EvaluationBatch, components: list[str]
     ) -> dict[str, list[dict[str, str]]]:
+        worst = sorted(batch.trajectories or [], key=lambda step: step[2])[:_SHOWN]
         records = [
             {
                 "Inputs": format_inputs(row.inputs),
                 "Generated Outputs": reply,
                 "Feedback": "Correct." if score == 1 else f"The right answer is: {row.answers[0]}",
             }
-            for row, reply, score in batch.trajectories or []
+            for row, reply, score in worst
         ]
         return {"instruction": records}
 
@@ -106,7 +108,7 @@ def open_bench(job: Job, ledger: Path) -> Iterator[Bench]:
 
 
 def run_gepa(bench: Bench, flags: argparse.Namespace) -> tuple[str, int]:
-    """Its defaults, with half of the open rows to reflect on and half to validate on."""
+    """Half of the open rows are to reflect on, and half to validate on."""
     job = bench.job
     reflector = {"proposer": flags.reflector, "proposer_base_url": flags.reflector_base_url}
     model = task.make_proposer(replace(job.settings, timeout=_PATIENCE, **reflector))
@@ -118,6 +120,7 @@ def run_gepa(bench: Bench, flags: argparse.Namespace) -> tuple[str, int]:
         rows[1::2],
         adapter=bench,
         reflection_lm=lambda text: propose([[Message(role="user", content=text)]], 1, 0.95, 300)[0],
+        reflection_minibatch_size=flags.minibatch,
         max_metric_calls=CALLS,
         seed=job.settings.seed,
     )
@@ -154,6 +157,7 @@ def main() -> None:
     parser.add_argument("--whitebox", default="auto")
     parser.add_argument("--reflector", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--reflector-base-url")
+    parser.add_argument("--minibatch", type=int, default=_SHOWN, help="Larger: fewer reflections")
     parser.add_argument("--task", nargs="+", choices=[*FILES, *PROMPTS], default=[*FILES, *PROMPTS])
     parser.add_argument("--arm", nargs="+", choices=[*ARMS, *ABLATIONS], default=ARMS)
     parser.add_argument("--data-dir", type=Path)

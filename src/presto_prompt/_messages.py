@@ -1,6 +1,7 @@
 """Chat messages, the one type that tasks and targets share."""
 
 import math
+from collections.abc import Iterable
 from typing import TypedDict
 
 
@@ -9,6 +10,11 @@ class Message(TypedDict):
 
     role: str
     content: str
+
+
+def show_pairs(pairs: Iterable[tuple[str, str]]) -> str:
+    """Inputs with their outputs, as every model is shown them."""
+    return "\n\n".join(f"Input: {x}\nOutput: {y}" for x, y in pairs)
 
 
 def estimate_tokens(text: str) -> int:

@@ -72,7 +72,7 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
             parts = [make_pool(recipe, whitebox, session.advance) for recipe in recipes]
             texts = [text for part in parts for text in part.texts]
             pool = Pool.from_texts(texts, np.concatenate([p.features for p in parts]), [], {})
-            ledger.append("ask", len(pool.instructions))  # From here on, there is work to lose.
+            ledger.append("recording", len(pool.instructions))
             target, judge = session.callers(models)
             max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
             scorer = Scorer(target, max_tokens, metric, judge, DEFAULT_MAX_TOKENS)

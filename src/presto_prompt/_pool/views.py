@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from presto_prompt._messages import Message, estimate_tokens
+from presto_prompt._messages import Message, estimate_tokens, show_pairs
 
 SOFT = "\ue000soft\ue000"
 """Where the soft tokens stand in a view's messages. Without it they stand before everything."""
@@ -166,4 +166,4 @@ def _revision(instruction: str, evidence: str, phrasings: tuple[Phrasing, ...]) 
 
 
 def _blocks(exemplars: Sequence[tuple[str, str]]) -> str:
-    return "\n\n".join(f"Input: {x}\nOutput: {y}" for x, y in exemplars).replace(SOFT, "")
+    return show_pairs(exemplars).replace(SOFT, "")

@@ -20,6 +20,7 @@ REPORT = "report.html"
 REPLY_LIMIT = "--max-tokens"
 """The one part of a fingerprint that may change until the run has a verdict."""
 _SECONDS_RESUMABLE = 24 * 3600
+_WORK = ("round", "ask", "recording")  # Events after which there is something to lose.
 
 
 @contextmanager
@@ -49,7 +50,7 @@ def open_run(folder: Path, fingerprint: dict[str, Any]) -> Iterator[Ledger]:
             ledger.append("job", fingerprint)
         elif changed:
             # A run that ended in its first check, say for a mistyped model, has nothing to lose.
-            if ledger.events("round") or ledger.events("ask") or (folder / POOL).exists():
+            if any(map(ledger.events, _WORK)) or (folder / POOL).exists():
                 raise InputError(
                     f"{folder} holds a run with other settings. These differ: {'; '.join(changed)}."
                     " Repeat its command to resume it, or choose another --out."

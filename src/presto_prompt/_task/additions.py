@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+from presto_prompt._messages import show_pairs
 from presto_prompt._task.example import Example, fold
 from presto_prompt._task.exemplars import class_of, classes
 from presto_prompt._task.metrics import Metric
@@ -44,9 +45,8 @@ def names_all(instruction: str, labels: Sequence[str]) -> bool:
 
 def example_block(rows: Sequence[Example], template: Template) -> str:
     """Laid out as the row to answer will be, where that is ours to lay out."""
-    blocks = [f"Input: {format_inputs(row.inputs)}\nOutput: {row.answers[0]}" for row in rows]
-    heading = ["Examples:"] if blocks and template.layout not in ("cued", "plain") else []
-    return "\n\n".join(heading + blocks)
+    shown = show_pairs((format_inputs(row.inputs), row.answers[0]) for row in rows)
+    return f"Examples:\n\n{shown}" if rows and template.layout not in ("cued", "plain") else shown
 
 
 def _listed(words: Sequence[str], joint: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message
+from presto_prompt._messages import Message, show_pairs
 from presto_prompt._search.base import Problem
 from presto_prompt._search.baselines.writing import WritingSearch
 from presto_prompt._search.queries import require_at_least
@@ -97,9 +97,8 @@ class ProposingSearch(WritingSearch):
 
 
 def _induction_chat(demonstrations: Sequence[tuple[str, str]]) -> list[Message]:
-    pairs = "\n\n".join(f"Input: {x}\nOutput: {y}" for x, y in demonstrations)
     return [
-        Message(role="user", content=_FRAMING.format(pairs=pairs)),
+        Message(role="user", content=_FRAMING.format(pairs=show_pairs(demonstrations))),
         Message(role="assistant", content=_LEAD),
     ]
 
