@@ -116,7 +116,8 @@ class Growth:
             intake.variant(finalist, finalist.has_format, best)
         chance = random.Random(f"{self._job.settings.seed}-{number}")
         others = [self._places(rows) for rows in self._sets(number, 2)]
-        for examples in (*others, chance.sample(best, len(best))):
+        mixed = [chance.sample(rows, len(rows)) for rows in (best, range(len(self._exemplars)))]
+        for examples in others + mixed:
             intake.variant(leader, leader.has_format, examples)
 
     def _draw(
