@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The paper's study, live, at a size that two cores run in under an hour. OUT is its folder.
+# The paper's study, live, at a size that two cores run in about an hour. OUT is its folder.
 # The tasks download, unless DATA_DIR names a folder that holds them.
 set -euo pipefail
 out=${1:?Give the folder to write to.}
@@ -11,7 +11,8 @@ induction=(
 )
 
 presto bench paper --out "$out" "${common[@]}" "${induction[@]}" \
-  --experiment main --task sentiment --task larger_animal --task translation_en-es \
+  --experiment={main,ablation,gamma,preimage,coverage,predictor,toy} \
+  --task sentiment --task larger_animal --task translation_en-es \
   --option evoprompt.variant=ga --option evoprompt.max_tokens=96 --option opro.max_tokens=48
 
 presto bench paper --out "$out-reasoning" "${common[@]}" --target "hf:$smol" --layout cued \
