@@ -194,6 +194,24 @@ def test_a_winner_that_quotes_a_row_is_flagged():
     assert "quotes one of your rows" in " ".join(result.warnings)
 
 
+def test_a_winner_that_always_gives_one_label_is_flagged_however_large_its_gain():
+    def target(messages):
+        return "red" if messages[0]["content"] == "Be brief." else "Let me think."
+
+    result = run(target=target, candidates=["Be brief."], metric="balanced")
+    assert (result.winner, result.verdict) == ("Be brief.", "improved")
+    assert "would score 33% on the test rows" in " ".join(result.warnings)
+    assert "Always answering" not in " ".join(run().warnings)
+
+
+def test_the_race_asks_a_candidate_about_every_label_in_turn():
+    target, asked = spy()
+    run(target=target, prompt=None, max_calls=200)
+    first = [item % 3 for instruction, item in asked if instruction == tasks.BEST][:12]
+    assert len(first) == 12
+    assert all(3 <= first.count(label) <= 5 for label in range(3))
+
+
 class LastOnly(Search):
     def ask(self, budget):
         return [] if self.scores else [Trial(self.problem.candidates - 1, (0, 1))]

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from presto_prompt._messages import estimate_tokens
-from presto_prompt._pool.cleaning import quotes_a_row
 from presto_prompt._pool.pool import Pool
+from presto_prompt._run import cautions
 from presto_prompt._run import record as schema
 from presto_prompt._run.job import Job
 from presto_prompt._run.ledger import Call
@@ -95,17 +94,10 @@ class Findings:
                 "earlier one. Each look is another chance of a lucky gain: confirm on fresh rows."
             )
         leader, searching = self.leader, self.searching
-        inputs = [text for row in self.job.open_rows for text in row.inputs.values()]
-        is_new = leader and leader.instruction != self.job.template.baseline
-        if leader and is_new and quotes_a_row(leader.instruction, inputs):
-            warnings.append("The winner quotes one of your rows. Check that it should.")
-        if leader and leader.examples:
-            tokens = estimate_tokens(leader.text) - estimate_tokens(leader.instruction)
-            warnings.append(
-                f"The winner carries {len(leader.examples)} of your rows as examples, which adds "
-                f"about {tokens:,} tokens to every call. To rule that out, leave examples out of "
-                "--grow."
-            )
+        if leader is not None:
+            warnings += cautions.of_winner(self.job, leader)
+        if self.test is not None:
+            warnings += cautions.of_test(self.job, self.test)
         if self.test and searching and (reason := searching.why_nothing_was_written()):
             warnings.append(reason)
         if searching and searching.curve and not any(p["score"] for p in searching.curve):
@@ -113,12 +105,7 @@ class Findings:
                 "Every instruction scored 0 on the search rows. Read the replies in the "
                 "report: the metric may not fit them, or the task may be beyond the target."
             )
-        if odd := {name: count for name, count in self._outcomes().items() if name != "ok"}:
-            counts = ", ".join(f"{count:,} {name}" for name, count in sorted(odd.items()))
-            hint = " --max-tokens sets the length limit." * ("truncated" in odd)
-            hint += " A rejected input is too long for the target." * ("rejected" in odd)
-            warnings.append(f"Among the target's replies: {counts}.{hint}")
-        return warnings
+        return [*warnings, *cautions.of_replies(self._outcomes())]
 
     def _outcomes(self) -> dict[str, int]:
         calls = (c for c in self.session.ledger.calls if c.role == "target" and c.phase != "check")

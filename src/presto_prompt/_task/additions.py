@@ -11,6 +11,7 @@ from presto_prompt._task.metrics import Metric
 from presto_prompt._task.metrics.structured import keys_of
 from presto_prompt._task.template import Template, format_inputs
 
+LABEL_METRICS = ("exact", "strict", "balanced")
 _BARE_ANSWERS = {"number": "Answer with only the number.", "choice": "Answer with only the letter."}
 
 
@@ -25,7 +26,7 @@ def format_sentence(metric: Metric, rows: Sequence[Example]) -> str:
         return f"Answer with only a JSON object with the keys {_listed(in_order, 'and')}." * bool(
             keys
         )
-    if metric.name in ("exact", "strict", "balanced") and len(labels := label_set(rows)) > 1:
+    if metric.name in LABEL_METRICS and len(labels := label_set(rows)) > 1:
         return f"Answer with only one of: {_listed(labels, 'or')}."
     return _BARE_ANSWERS.get(metric.name, "")
 
