@@ -17,9 +17,9 @@ from typing import Any
 
 import gepa
 import numpy as np
+from live import paper_rows, print_scores
 
 from presto_prompt import optimize
-from presto_prompt._bench.paper.induction import read_task
 from presto_prompt._messages import Message
 from presto_prompt._run import task
 from presto_prompt._run.check import check, rows_to_check
@@ -31,7 +31,6 @@ from presto_prompt._run.proposing import Proposing
 from presto_prompt._run.scoring import Scored
 from presto_prompt._run.session import Session
 from presto_prompt._run.settings import Optimize
-from presto_prompt._run.sources import GROWTH
 from presto_prompt._task.additions import example_block
 from presto_prompt._task.example import Example
 from presto_prompt._task.template import format_inputs
@@ -46,9 +45,7 @@ PROMPTS = {
     "antonyms": "Write an antonym.",
     "larger_animal": "Which is larger?",
 }
-ARMS = ["prompt", "five-shot", "gepa", "auto"]
-ABLATIONS = {f"auto without {kind}": [k for k in GROWTH if k != kind] for kind in GROWTH}
-ABLATIONS["auto without growth"] = []
+ARMS = ["auto", "gepa", "five-shot", "prompt"]
 
 
 def arguments_of(name: str, flags: argparse.Namespace) -> dict[str, Any]:
@@ -57,8 +54,7 @@ def arguments_of(name: str, flags: argparse.Namespace) -> dict[str, Any]:
     if name in FILES:
         prompt = (EXAMPLES / name / "prompt.txt").read_text().strip()
         return shared | {"examples": EXAMPLES / name / FILES[name], "prompt": prompt}
-    rows = random.Random(0).sample(read_task(name, "induce", flags.data_dir), 150)
-    examples = [{"input": row.inputs["input"], "output": row.answers[0]} for row in rows]
+    examples = random.Random(0).sample(paper_rows(name, flags.data_dir), 150)
     return shared | {"examples": examples, "prompt": PROMPTS[name]}
 
 
@@ -127,8 +123,8 @@ def run_gepa(bench: Bench, flags: argparse.Namespace) -> tuple[str, int]:
     return result.best_candidate["instruction"], bench.calls
 
 
-def run_auto(job: Job, arguments: dict[str, Any], out: Path, grow: Any) -> tuple[str, int]:
-    result = optimize(**arguments, out=out, grow=grow, max_calls=CALLS + 2 * len(job.splits.test))
+def run_auto(job: Job, arguments: dict[str, Any], out: Path) -> tuple[str, int]:
+    result = optimize(**arguments, out=out, max_calls=CALLS + 2 * len(job.splits.test))
     spend = result.to_dict()["spend"]
     return result.winner or "", sum(s["calls"] + s["cached"] for s in spend if s["phase"] != "test")
 
@@ -143,8 +139,8 @@ def run_arm(name: str, arm: str, flags: argparse.Namespace) -> dict[str, Any]:
             instruction += f"\n\n{example_block(job.splits.exemplars[:5], job.template)}"
         elif arm == "gepa":
             instruction, calls = run_gepa(bench, flags)
-        elif arm != "prompt":
-            instruction, calls = run_auto(job, arguments, place / arm, ABLATIONS.get(arm))
+        elif arm == "auto":
+            instruction, calls = run_auto(job, arguments, place / arm)
         scores = [result.score for result in bench.score(instruction, job.splits.test)]
     score = np.average(np.nan_to_num(scores), weights=job.metric.weights(job.splits.test))
     return {"score": float(score), "calls": calls, "instruction": instruction}
@@ -159,7 +155,7 @@ def main() -> None:
     parser.add_argument("--reflector-base-url")
     parser.add_argument("--minibatch", type=int, default=_SHOWN, help="Larger: fewer reflections")
     parser.add_argument("--task", nargs="+", choices=[*FILES, *PROMPTS], default=[*FILES, *PROMPTS])
-    parser.add_argument("--arm", nargs="+", choices=[*ARMS, *ABLATIONS], default=ARMS)
+    parser.add_argument("--arm", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
@@ -169,13 +165,8 @@ def main() -> None:
         for row, arm in enumerate(flags.arm):
             if not (path := flags.out / f"{name}-{flags.seed}" / f"{arm}.json").exists():
                 path.write_text(json.dumps(run_arm(name, arm, flags)))
-            scores[row, column] = 100 * json.loads(path.read_text())["score"]
-    print("| Arm | " + " | ".join(flags.task) + f" | Mean | Against {flags.arm[-1]} |")
-    for arm, row in zip(flags.arm, scores, strict=True):
-        gaps = row - scores[-1]
-        error = f" ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.1f}" if len(gaps) > 1 else ""
-        cells = " | ".join(f"{score:.1f}" for score in (*row, row.mean()))
-        print(f"| {arm} | {cells} | {gaps.mean():+.1f}{error} |")
+            scores[row, column] = json.loads(path.read_text())["score"]
+    print_scores(scores, flags.arm, flags.task)
 
 
 if __name__ == "__main__":
