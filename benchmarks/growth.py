@@ -1,4 +1,4 @@
-"""Leave out each kind of growth in turn, live: python benchmarks/growth.py OUT
+"""Each kind of growth left out, and alone, live: python benchmarks/growth.py OUT
 
 Each task has 100 open rows and 100 held-out rows. None is a task of rivals.py, so a default that
 is chosen here can be judged there. The same command resumes.
@@ -20,14 +20,15 @@ TASKS = {  # The starting prompt, and a cheap target that can do some of the tas
     "first_word_letter": ("What does the word start with?", SMOL),
     "translation_en-fr": ("Say it in French.", FLAN),
     "singular_to_plural": ("Make it plural.", SMOL),
-    "sentence_similarity": ("How similar are the sentences?", FLAN),
+    "sentence_similarity": ("How similar are the sentences?", SMOL),
     "sum": ("What is the total?", SMOL),
     "translation_en-de": ("Say it in German.", FLAN),
     "negation": ("Say the opposite.", SMOL),
     "synonyms": ("Write a synonym.", FLAN),
 }
-ARMS = {"all": list(GROWTH), "none": []}
-ARMS |= {f"no {kind}": [other for other in GROWTH if other != kind] for kind in GROWTH}
+WITHOUT = {"all": list(GROWTH)} | {f"no {k}": [o for o in GROWTH if o != k] for k in GROWTH}
+ALONE = {"none": []} | {f"only {kind}": [kind] for kind in GROWTH}
+ARMS = WITHOUT | ALONE
 
 
 def run(task: str, arm: str, flags: argparse.Namespace) -> float:
@@ -57,12 +58,12 @@ def main() -> None:
     parser.add_argument("--whitebox", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--pool-size", type=int)
     parser.add_argument("--task", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--arm", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
-    scores = np.array([[run(task, arm, flags) for arm in flags.arm] for task in flags.task])
-    print_scores(scores.T, flags.arm, flags.task)
+    for arms in (list(WITHOUT), list(ALONE)):
+        scores = np.array([[run(task, arm, flags) for arm in arms] for task in flags.task])
+        print_scores(scores.T, arms, flags.task)
 
 
 if __name__ == "__main__":

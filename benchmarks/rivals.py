@@ -11,7 +11,6 @@ import json
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from live import paper_rows, print_scores
 
 from presto_prompt import optimize
 from presto_prompt._messages import Message
-from presto_prompt._run import task
 from presto_prompt._run.check import check, rows_to_check
 from presto_prompt._run.job import Job, prepare
 from presto_prompt._run.ledger import Ledger
@@ -31,6 +29,7 @@ from presto_prompt._run.proposing import Proposing
 from presto_prompt._run.scoring import Scored
 from presto_prompt._run.session import Session
 from presto_prompt._run.settings import Optimize
+from presto_prompt._targets.resolve import make_target
 from presto_prompt._task.additions import example_block
 from presto_prompt._task.example import Example
 from presto_prompt._task.template import format_inputs
@@ -106,8 +105,10 @@ def open_bench(job: Job, ledger: Path) -> Iterator[Bench]:
 def run_gepa(bench: Bench, flags: argparse.Namespace) -> tuple[str, int]:
     """Half of the open rows are to reflect on, and half to validate on."""
     job = bench.job
-    reflector = {"proposer": flags.reflector, "proposer_base_url": flags.reflector_base_url}
-    model = task.make_proposer(replace(job.settings, timeout=_PATIENCE, **reflector))
+    # By default a local model stops at a new `Input:`, which would cut a reflection's examples.
+    params: dict[str, Any] = {"stop": []} if flags.reflector.startswith("hf:") else {}
+    access = {"base_url": flags.reflector_base_url, "api_key_env": None, "price": None}
+    model = make_target(flags.reflector, params=params, timeout=_PATIENCE, **access)
     propose = Proposing(bench.session, bench.session.proposer(model), job.settings.seed)
     rows = random.Random(job.settings.seed).sample(job.open_rows, len(job.open_rows))
     result = gepa.optimize(
