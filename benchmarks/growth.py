@@ -28,6 +28,7 @@ TASKS = {  # The starting prompt, and a cheap target that can do some of the tas
 }
 WITHOUT = {"all": list(GROWTH)} | {f"no {k}": [o for o in GROWTH if o != k] for k in GROWTH}
 ALONE = {"none": []} | {f"only {kind}": [kind] for kind in GROWTH}
+ALONE["format, examples"] = ["format", "examples"]
 ARMS = WITHOUT | ALONE
 
 

@@ -49,6 +49,23 @@ def test_the_first_pool_reads_several_sets_of_exemplars_that_are_never_asked(mon
     assert not set.union(*shown) & asked
 
 
+@pytest.mark.parametrize(
+    ("changes", "origins"),
+    [
+        ({}, {"pool"}),
+        ({"grow": "all"}, {"pool", "rewrite", "repair"}),
+        (
+            {"proposer": lambda m: f"Try {zlib.crc32(repr(m).encode())} at level 5."},
+            {"proposer", "rewrite", "repair"},
+        ),
+    ],
+)
+def test_only_a_proposer_rewrites_and_repairs_unasked(monkeypatch, changes, origins):
+    recipes = script_whitebox(monkeypatch, levels_below(8))
+    assert {c["origin"] for c in candidates(run(**changes))} == {"prompt", "addition", *origins}
+    assert (len(recipes) > 1) == ("grow" in changes)
+
+
 def test_more_is_drawn_from_the_view_that_pays(monkeypatch):
     def write(text, chance):
         return (

@@ -89,7 +89,6 @@ def demo(
             "examples": examples,
             "target": f"hf:{_DEMO_MODEL}",
             "pool_size": 192,
-            "grow": "none",
             "max_calls": 500,
             "seed": seed,
             "out": out or Path("runs", f"demo-{seed}"),

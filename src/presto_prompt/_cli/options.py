@@ -33,7 +33,10 @@ METHOD = (
     "auto (the default), presto, ape, instructzero, instinct, zopo, evoprompt, opro, random, "
     "halving or module:Class."
 )
-GROW = "What auto may add: none, or any of views,rewrites,repairs,format,examples. Default: all."
+GROW = (
+    "What auto may add: none, all, or any of views,rewrites,repairs,format,examples. "
+    "Default: format,examples, and all where a proposer writes."
+)
 TARGET = "openai:NAME, azure:, anthropic:, gemini:, openrouter:, ollama:, hf:ID, python:module:fn."
 BaseUrl = Annotated[str | None, option("A compatible server's address.", "URL")]
 ApiKeyEnv = Annotated[str | None, option("The variable that holds that server's key.", "NAME")]

@@ -23,8 +23,7 @@ def of_winner(job: Job, winner: Candidate) -> Iterator[str]:
         tokens = estimate_tokens(winner.text) - estimate_tokens(winner.instruction)
         yield (
             f"The winner carries {len(winner.examples)} of your rows as examples, which adds "
-            f"about {tokens:,} tokens to every call. To rule that out, leave examples out of "
-            "--grow."
+            f"about {tokens:,} tokens to every call. To rule that out, use --grow format."
         )
 
 

@@ -14,7 +14,7 @@ from presto_prompt._run.candidates import given_instructions
 from presto_prompt._run.folder import REPLY_LIMIT
 from presto_prompt._run.pooling import open_whitebox, spare_sets
 from presto_prompt._run.settings import Optimize
-from presto_prompt._run.sources import choose_sources
+from presto_prompt._run.sources import WRITTEN, choose_sources
 from presto_prompt._search.base import Problem, Search
 from presto_prompt._search.methods import find_method
 from presto_prompt._task.additions import format_sentence
@@ -164,7 +164,7 @@ def prepare(settings: Optimize) -> Job:
     if not splits.exemplars:
         grow -= {"examples", "rewrites"}
     if not (sources.builds or sources.proposes):
-        grow -= {"views", "rewrites", "repairs"}
+        grow -= WRITTEN
     if not template.baseline:
         grow -= {"rewrites"}
     return Job(

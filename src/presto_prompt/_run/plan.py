@@ -7,7 +7,7 @@ from presto_prompt._run import estimate
 from presto_prompt._run.job import Job
 from presto_prompt._run.pooling import make_recipe
 from presto_prompt._run.shares import divide, proposer_share
-from presto_prompt._run.sources import GROWTH
+from presto_prompt._run.sources import GROWTH, WRITTEN
 from presto_prompt._run.verdict import detectable_gain
 from presto_prompt._task import reasoning
 from presto_prompt._task.additions import example_block
@@ -78,7 +78,8 @@ def make_plan(job: Job) -> Plan:
         sources.append(f"those that {size:,} soft prompts draw from {job.whitebox.name}")
         is_paper = settings.view_name == "paper"
         tokens = _TOKENS_PER_PAPER_SOFT_PROMPT if is_paper else _TOKENS_PER_SOFT_PROMPT
-        seconds += estimate.local_seconds(job.whitebox, size * tokens * (1 + bool(job.grow) / 2))
+        draws = 1.5 if job.grow & WRITTEN else 1
+        seconds += estimate.local_seconds(job.whitebox, size * tokens * draws)
     if proposer is not None:
         sources.append("those that the proposer writes")
 

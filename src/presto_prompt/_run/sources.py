@@ -13,6 +13,8 @@ GROWTH = {
     "format": "the answer's format",
     "examples": "worked examples from your rows",
 }
+WRITTEN = frozenset({"views", "rewrites", "repairs"})
+"""The kinds that need a writer. A small white box gains nothing by them, and takes minutes."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +58,21 @@ def choose_sources(settings: Optimize) -> Sources:
         (builds or proposes) and settings.view_name != "reasoning"
     )
     grows = settings.method == "auto" and (builds or proposes or settings.pool is not None)
-    return Sources(writes_with, builds, proposes, reads_exemplars, _kinds(settings, grows))
+    kinds = _kinds(settings, grows, proposes)
+    return Sources(writes_with, builds, proposes, reads_exemplars, kinds)
 
 
-def _kinds(settings: Optimize, grows: bool) -> frozenset[str]:
+def _kinds(settings: Optimize, grows: bool, proposes: bool) -> frozenset[str]:
     if settings.grow is None:
-        kinds = set(GROWTH if grows else ())
+        kinds = {kind for kind in GROWTH if grows and (proposes or kind not in WRITTEN)}
     else:
         named = settings.grow.split(",") if isinstance(settings.grow, str) else settings.grow
         kinds = {str(name).strip() for name in named} - {"none"}
+    if "all" in kinds:
+        kinds = kinds - {"all"} | set(GROWTH)
     if unknown := sorted(kinds - set(GROWTH)):
         raise InputError(
-            f"There is no --grow {unknown[0]}. Use none, or any of {','.join(GROWTH)}."
+            f"There is no --grow {unknown[0]}. Use none, all, or any of {','.join(GROWTH)}."
         )
     if kinds and not grows:
         raise InputError(
