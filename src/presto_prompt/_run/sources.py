@@ -14,7 +14,7 @@ GROWTH = {
     "examples": "worked examples from your rows",
 }
 WRITTEN = frozenset({"views", "rewrites", "repairs"})
-"""The kinds that need a writer. A small white box gains nothing by them, and takes minutes."""
+"""The kinds that need a writer. From a small white box they add minutes, and no clear gain."""
 
 
 @dataclass(frozen=True)
