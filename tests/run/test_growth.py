@@ -196,6 +196,13 @@ def test_with_no_white_box_and_no_candidates_the_target_proposes_within_the_cap(
     assert not any("\ue000" in turn["content"] for messages in sent for turn in messages)
 
 
+def test_progress_shows_proposals_as_the_pool():
+    seen, phases = [], []
+    run(proposer=lambda m: phases.append(seen[-1].phase) or proposing(m), callback=seen.append)
+    assert phases[0] == "check"
+    assert set(phases[1:]) == {"pool"}
+
+
 def test_a_named_proposer_replaces_the_default_white_box_and_joins_a_named_one(monkeypatch):
     recipes = script_whitebox(monkeypatch, levels_below(3))
     run(proposer=proposing, grow="none")

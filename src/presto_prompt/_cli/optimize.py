@@ -88,8 +88,8 @@ def demo(
         arguments = {
             "examples": examples,
             "target": f"hf:{_DEMO_MODEL}",
-            "pool_size": 192,
-            "max_calls": 500,
+            "pool_size": 96,
+            "max_calls": 280,
             "seed": seed,
             "out": out or Path("runs", f"demo-{seed}"),
         }

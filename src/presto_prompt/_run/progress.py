@@ -13,7 +13,7 @@ Phase = Literal["check", "pool", "search", "test", "evaluate"]
 class Progress:
     """The state of a run, as its callback receives it.
 
-    `done` of `total` counts soft prompts in the phase `pool`, and scored rows in the others.
+    `done` of `total` counts soft prompts or proposals in the phase `pool`, and else scored rows.
     `calls` and `cost` are what has been billed; `cost` is None when the price is unknown.
     `best_score` comes from the search rows, so it flatters `best`.
     """

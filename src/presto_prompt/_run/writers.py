@@ -47,9 +47,12 @@ class WhiteBoxWriter:
 class ProposerWriter:
     """A draw of weight 1 is one sample for every 50 scores of the search."""
 
-    def __init__(self, proposing: Callable[[int], Proposing], scores: int) -> None:
+    def __init__(
+        self, session: Session, proposing: Callable[[int], Proposing], scores: int
+    ) -> None:
         """`proposing` takes a seed. Each draw has its own, so none depends on those before it."""
-        self._proposing, self._count = proposing, min(scores / 50, _MOST_PROPOSALS)
+        self._session, self._proposing = session, proposing
+        self._count = min(scores / 50, _MOST_PROPOSALS)
 
     def draw(self, views: list[View], weight: float, seed: int) -> list[tuple[int, str]]:
         """The views take turns, each with one phrasing -> a view's place, and its text."""
@@ -63,5 +66,7 @@ class ProposerWriter:
             for chat in views[place].chats()
         ]
         limit = max(view.max_tokens for view in views)
+        self._session.begin("pool", len(chats))
         replies = propose(chats, temperature=0.9, top_p=0.9, max_tokens=limit)
+        self._session.advance(len(chats))
         return [(p, views[p].read(reply, 0)) for p, reply in zip(places, replies, strict=True)]

@@ -51,7 +51,7 @@ def open_growth(
         proposing = partial(
             Proposing, session, caller, share=share, thinking_tokens=thinking_tokens
         )
-        proposer = ProposerWriter(proposing, scores)
+        proposer = ProposerWriter(session, proposing, scores)
     return Growth(job, exemplars, whitebox, proposer)
 
 
