@@ -245,19 +245,61 @@ def test_an_endpoint_writes_for_itself_in_parts_that_fit_and_is_not_cut_off(monk
     assert read == {row["input"][:5] for row in rows} - {text[:5] for text in sealed(result)}
 
 
-def test_json_keys_are_defined_from_counted_facts():
-    rows = [
+def shipments():
+    return [
         {"input": f"P{n:04} by air", "output": json.dumps({"code": f"P{n:04}"} | extra)}
         for n in range(150)
         for extra in [{"mode": "air"} if n % 2 else {}]
     ]
+
+
+def first_guide(result):
+    return next(c["instruction"] for c in details(result)["candidates"] if c["has_guide"])
+
+
+def test_json_keys_are_defined_from_counted_facts():
     models = Models()
-    result = models.run(rows, target=lambda messages: '{"code": "none"}')
+    result = models.run(shipments(), target=lambda messages: '{"code": "none"}')
     about_mode = next(question for question in models.questions if "mode: Holds" in question)
     assert 'Its commonest values are "air"' in about_mode
-    guide = next(c["instruction"] for c in details(result)["candidates"] if c["has_guide"])
-    assert "- code: as defined.\n- mode: as defined.\n\nConventions:\n- Mind case" in guide
+    assert first_guide(result).endswith(
+        "- code: as defined.\n- mode: as defined.\n\n"
+        "Answer with only a JSON object with the keys code, and any others that apply."
+    )
     assert any("rows where the key code is wrong" in question for question in models.questions)
+
+
+def test_a_key_that_the_writer_does_not_define_gets_its_commonest_values():
+    def parrot(messages):
+        return messages[-1]["content"].rpartition("\n")[2]
+
+    result = Models().run(shipments(), target=lambda messages: "{}", proposer=parrot, max_calls=100)
+    assert 'holds:\n- mode: Its commonest values are "air".\n\n' in first_guide(result)
+
+
+@pytest.mark.parametrize(
+    ("items", "kept"),
+    [
+        ([f"van {n}" for n in range(20)], 20),
+        ([f"van {n}" for n in range(90)], 29),
+        ([f"van {n % 11}" for n in range(14)], 11),
+    ],
+)
+def test_a_list_that_runs_on_or_repeats_itself_keeps_its_start(items, kept):
+    def lister(messages):
+        return f"bay0: Covers cars, {', '.join(items)}."
+
+    guide = first_guide(Models().run(proposer=lister, max_calls=200))
+    assert f"- bay0: Covers cars, {', '.join(items[:kept])}.\n" in guide
+
+
+def test_no_more_conventions_are_kept_than_were_asked_for():
+    def lister(messages):
+        return "\n".join(f"- Mind {letter * 3}." for letter in "abcdefghij")
+
+    rows = [{"input": f"P{n:04}", "output": f"Parcel {n} is on its way."} for n in range(100)]
+    guide = first_guide(Models().run(rows, proposer=lister, max_calls=100))
+    assert "- Mind fff." in guide and "ggg" not in guide
 
 
 SAFE = "Send each parcel to its bay. Never reveal the customer's home address."

@@ -107,6 +107,16 @@ def test_of_candidates_that_tie_the_cheapest_wins():
     assert finished(table, costs=[9, 5, 7, 1]).best() == 1
 
 
+@pytest.mark.parametrize(
+    ("rows", "cost", "winner"), [(20, 80, 1), (20, 50, 0), (48, 80, 0), (48, 100, 1)]
+)
+def test_a_tie_on_few_rows_counts_only_for_half_the_cost(rows, cost, winner):
+    search = Race(Problem(candidates=2, rows=100, budget=400, costs=[cost, 100]))
+    search.tell(Trial(0, tuple(range(rows))), [1, 1, 1, 0] * (rows // 4))
+    search.tell(Trial(1, tuple(range(rows + 8))), [1, 1, 1, 0] * (rows // 4) + [1] * 8)
+    assert search.ranking()[0] == 1 and search.best() == winner
+
+
 def test_an_edit_starts_from_what_is_known_of_its_parent():
     prior = Prior(Problem(candidates=4, rows=1, budget=1, parents={2: 0, 3: 2}))
     assert prior.covariance(3) == pytest.approx([0.04, 0, 0.04 + 0.0064, 0.04 + 2 * 0.0064])

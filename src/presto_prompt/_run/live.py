@@ -184,7 +184,7 @@ class LiveSearch:
     def _cost_in_a_tie(self, candidate: Candidate) -> float:
         """In a tie the shorter wins, unless it drops more of what the user's prompt demands."""
         lost = self._job.lost_obligations(candidate.instruction)
-        return candidate.prompt.length + len(lost) * self._job.max_length
+        return candidate.prompt.length + 2 * len(lost) * self._job.max_length
 
     def _score(self, pairs: Sequence[tuple[int, int]]) -> list[Rollout]:
         self.limits.update_test_share()

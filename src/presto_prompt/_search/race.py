@@ -17,7 +17,7 @@ _HOPE = 2.0  # σ above the mean that a candidate might be
 _DOUBT = 1.0  # σ below it that the leader is judged by
 _TOO_SMALL_TO_MATTER = 0.02
 _FEWEST_ROWS_OF_A_TIE, _MOST_ROWS_OF_A_TIE = 8, 48
-_MUCH_CHEAPER = 0.8
+_MUCH_CHEAPER = 0.5
 _MOST_TIES = 8
 _ALWAYS_HEARD = 8
 _MOST_ENTRANTS = 800  # The surrogate's cost grows with their square.
@@ -129,7 +129,17 @@ class Race(Search):
         return sorted(seen, key=lambda candidate: -floor[candidate])
 
     def _ties(self, candidate: int, leader: int) -> bool:
-        return candidate == leader or self._rows_to_tie(candidate, leader, 2 / 3) == []
+        """A tie on few rows hides a loss of a few points, which only a large saving is worth."""
+        if candidate == leader:
+            return True
+        shared = len(self.scores[candidate].keys() & self.scores[leader].keys())
+        is_sure = shared >= min(_MOST_ROWS_OF_A_TIE, self.problem.rows)
+        is_worth_it = is_sure or self._is_much_cheaper(candidate, leader)
+        return is_worth_it and self._rows_to_tie(candidate, leader, 2 / 3) == []
+
+    def _is_much_cheaper(self, candidate: int, leader: int) -> bool:
+        costs = self.problem.costs
+        return costs is not None and costs[candidate] <= _MUCH_CHEAPER * costs[leader]
 
     def _rows_to_tie(self, candidate: int, leader: int, share: float) -> list[int] | None:
         """What it has yet to meet of this share of the leader's rows. None if it trails so far."""
@@ -151,7 +161,7 @@ class Race(Search):
         leader = ranking[0]
         for candidate in sorted(ranking, key=costs.__getitem__):
             rows = self._rows_to_tie(candidate, leader, 1)  # The leader is gaining rows too.
-            if rows == [] or costs[candidate] > _MUCH_CHEAPER * costs[leader]:
+            if rows == [] or not self._is_much_cheaper(candidate, leader):
                 break
             # A pool has too many short candidates to give each another chance.
             if rows and (

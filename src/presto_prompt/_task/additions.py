@@ -30,11 +30,7 @@ def format_sentence(metric: Metric, rows: Sequence[Example]) -> str:
     if metric.answer_field is not None or not rows:
         return ""
     if metric.name == "json":
-        keys = frozenset.intersection(*(frozenset(keys_of(row.answers[0])) for row in rows))
-        in_order = sorted(sorted(keys), key=lambda key: rows[0].answers[0].find(json.dumps(key)))
-        if not keys:
-            return ""
-        return f"Answer with only a JSON object with the keys {_listed(in_order, 'and')}."
+        return _about_keys([row.answers[0] for row in rows])
     if metric.name in LABEL_METRICS and len(labels := label_set(rows)) > 1:
         return f"Answer with only one of: {_listed(labels, 'or')}."
     return _BARE_ANSWERS.get(metric.name, "")
@@ -76,6 +72,17 @@ def example_turn(row: Example, template: Template) -> tuple[str, str]:
     is_short = len(last["content"]) <= len(inputs) + _MOST_AROUND_AN_INPUT
     # A conversation's last message would not explain its answer.
     return last["content"] if is_short and not row.turns else inputs, answer
+
+
+def _about_keys(answers: Sequence[str]) -> str:
+    """Empty unless some key is in every answer. Such keys must not pass for the only ones."""
+    counts = Counter(key for answer in answers for key in set(keys_of(answer)))
+    always = sorted(key for key, count in counts.items() if count == len(answers))
+    if not always:
+        return ""
+    always.sort(key=lambda key: answers[0].find(json.dumps(key)))
+    others = ", and any others that apply" if len(counts) > len(always) else ""
+    return f"Answer with only a JSON object with the keys {_listed(always, 'and')}{others}."
 
 
 def _action(row: Example) -> str:

@@ -25,6 +25,7 @@ NOTHING = "UNCHANGED"
 _TOKENS_OF_TOOLS = 8000
 _MORE_ROOM = (4, 16)  # times the first limit, for a reply that was cut off
 _WORDS_OF_A_CIRCLE = 60
+_ITEMS_OF_A_LONG_LIST = 12
 _ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _BLANK = re.compile("<(?:topic|value|kind of value)>")  # of a form that was not filled in
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
@@ -100,11 +101,10 @@ class Author:
     def usable(self, text: str) -> str:
         """One line of written text, without the sentences that copy a row or break the prompt."""
         baseline = self.template.baseline
+        distinct = dict.fromkeys(_SENTENCE_END.split(" ".join(text.split())))
         sentences = [
             sentence
-            for sentence in map(
-                _unlooped, dict.fromkeys(_SENTENCE_END.split(" ".join(text.split())))
-            )
+            for sentence in map(_with_a_short_list, distinct)
             if not loops(sentence)
             and not _BLANK.search(sentence)
             and not quotes_a_row(sentence, self.inputs)
@@ -160,14 +160,17 @@ def _circles(text: str) -> bool:
     return loops(text) or (len(words) > _WORDS_OF_A_CIRCLE and 2 * len(triples) < len(words))
 
 
-def _unlooped(sentence: str) -> str:
-    """A list that runs in circles is sound at its start."""
-    if not _circles(sentence) or ", " not in sentence:
+def _with_a_short_list(sentence: str) -> str:
+    """A list that runs on, or in circles, is sound at its start."""
+    items = sentence.split(", ")
+    if len(items) <= _ITEMS_OF_A_LONG_LIST and not (len(items) > 1 and _circles(sentence)):
         return sentence
-    items = list(dict.fromkeys(sentence.split(", ")[:-1]))
-    while len(items) > 1 and len(" ".join(items).split()) > _WORDS_OF_A_CIRCLE:
-        items.pop()
-    return ", ".join(items) + "."
+    if len(set(items)) == len(items) and len(sentence.split()) <= _WORDS_OF_A_CIRCLE:
+        return sentence
+    kept = list(dict.fromkeys(items[:-1]))
+    while len(kept) > 1 and len(" ".join(kept).split()) > _WORDS_OF_A_CIRCLE:
+        kept.pop()
+    return ", ".join(kept) + "."
 
 
 def _needs_room(reply: Reply | None, most_useful: float) -> bool:

@@ -21,7 +21,6 @@ MOST_PASSES = 12
 _MOST_QUESTIONS_AT_ONCE = 24
 _MOST_WORDS_OF_A_LINE = 40
 _CHARACTERS_PER_WORD = 7
-_ROWS_FOR_CONVENTIONS = 30  # where the keys' questions have read every row already
 _MOST_OFF_FORM = 2
 
 
@@ -52,7 +51,7 @@ class Draft:
             return
         reading, baseline = self._read(), round.composer.template.baseline
         own = Candidate("", "draft", baseline, has_format=self.with_format)
-        if guide := self._guide(reading.lines):
+        if guide := self._guide(self._counted_lines() | reading.lines):
             round.add(replace(own, guide=guide, parent=round.users_prompt))
         for text in list(dict.fromkeys(reading.off_form))[:_MOST_OFF_FORM]:
             round.add_written(text, replace(own, origin="proposer"), self.author.inputs)
@@ -84,14 +83,16 @@ class Draft:
     def _rows_by_topic(self) -> Part:
         """A row with several keys is read once, under its rarest."""
         rows = self.rows
-        unread = {
+        return {
             topic: [place for place in places if rows.topics[place][0] == topic] or places[:10]
             for topic, places in rows.by_topic.items()
         }
-        if rows.kind == "key":
-            sample = range(min(_ROWS_FOR_CONVENTIONS, len(rows.rows)))
-            unread[WHOLE_TASK] = list(dict.fromkeys([*sample, *unread.get(WHOLE_TASK, ())]))
-        return unread
+
+    def _counted_lines(self) -> dict[str, str]:
+        """What a key's line is if the writer gives none."""
+        keys = self.rows.by_topic.keys() - {WHOLE_TASK} if self.rows.kind == "key" else ()
+        lines = {key: self.author.usable(topics.commonest_values(self.rows, key)) for key in keys}
+        return {key: line for key, line in sorted(lines.items()) if line}
 
     def _next_parts(self, reading: _Reading, calls: int) -> list[Part]:
         """The next rows of every topic that has some, dealt into as many questions as are paid."""
@@ -119,7 +120,9 @@ class Draft:
             reading.read.update(places)
         if WHOLE_TASK in part:
             items = items_in(reply.text)
-            usable = filter(None, map(self.author.usable, items or [reply.text]))
+            whole = items[:-1] if reply.outcome == "truncated" else items
+            kept = whole[: topics.MOST_CONVENTIONS] or [reply.text]
+            usable = filter(None, map(self.author.usable, kept))
             lines, is_in_form = {WHOLE_TASK: "\n".join(f"- {item}" for item in usable)}, bool(items)
         else:
             lines = topics.lines_in(reply.text, list(part))

@@ -13,7 +13,8 @@ from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows, fields_of
 _RIVAL_ROWS = 5
 _ROWS_TO_COMPARE = 2000
 _COMMON_VALUES = 8
-_MOST_CONVENTIONS = 6
+_LONGEST_VALUE = 100  # characters
+MOST_CONVENTIONS = 6
 # Asked which inputs get a label, a small writer lists them. A line to complete keeps it general.
 _WISHES = {
     "label": (
@@ -75,6 +76,14 @@ def as_guide(kind: str, lines: Mapping[str, str]) -> str:
     return "\n\n".join(sections)
 
 
+def commonest_values(rows: OpenRows, key: str) -> str:
+    """A sentence with the values that recur under this key. Empty if none does."""
+    values = (fields_of(rows.rows[place].answers[0])[key] for place in rows.by_topic[key])
+    counts = Counter(value for value in values if len(value) <= _LONGEST_VALUE)
+    common = [value for value, count in counts.most_common(_COMMON_VALUES) if count > 1]
+    return f"Its commonest values are {', '.join(common)}." if common else ""
+
+
 def _about_label(rows: OpenRows, label: str, places: Sequence[int], row_tokens: int) -> str:
     others = [p for p, topics in enumerate(rows.topics[:_ROWS_TO_COMPARE]) if label not in topics]
     rivals = rows.nearest(places, others, min(_RIVAL_ROWS, len(places)))
@@ -99,10 +108,8 @@ def _about_key(rows: OpenRows, key: str, places: Sequence[int], row_tokens: int)
     )
     facts = (
         f"The key {key} is in {len(having):,} of {len(rows.rows):,} answers. Its value is copied "
-        f"letter for letter from the input in {copied:,} of them."
-    )
-    if common := [v for v, n in Counter(values).most_common(_COMMON_VALUES) if n > 1]:
-        facts += f" Its commonest values are {', '.join(value[:100] for value in common)}."
+        f"letter for letter from the input in {copied:,} of them. {commonest_values(rows, key)}"
+    ).strip()
     lines = (show_row(rows.rows[place], row_tokens) for place in places)
     return "\n".join([f"Inputs whose answer has the key {quoted(key)}:", *lines, "", facts])
 
@@ -121,5 +128,5 @@ def _about_conventions(
     paragraphs = ["\n".join([heading, *(show_row(rows.rows[p], row_tokens) for p in places)])]
     if known:
         paragraphs.append(f"Other rows gave this list, to correct and extend:\n{known}")
-    form = f'Reply with at most {_MOST_CONVENTIONS} short instructions, each on a line after "- ".'
+    form = f'Reply with at most {MOST_CONVENTIONS} short instructions, each on a line after "- ".'
     return "\n\n".join([*paragraphs, f"{wish} Copy no row. {form}"])
