@@ -10,6 +10,10 @@ from presto_prompt._engine.device import pick_dtype
 from presto_prompt._engine.model import LocalModel
 from presto_prompt._engine.prompts import Prompts
 
+pytestmark = pytest.mark.skipif(
+    not torch.cpu.get_capabilities().get("avx2"), reason="int8 needs AVX2"
+)
+
 
 def opened(monkeypatch, name, dtype):
     monkeypatch.setenv("PRESTO_DEVICE", "cpu")
@@ -21,15 +25,26 @@ def error(ours, exact):
     return float(((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max())
 
 
+def product_of(weight):
+    linear = torch.nn.Linear(*weight.shape[::-1], bias=False).requires_grad_(False)
+    linear.weight.copy_(weight)
+    return int8.Int8Product([linear])
+
+
+def test_the_largest_integers_do_not_overflow():
+    x = torch.zeros(2, 128).index_fill_(1, torch.tensor([0, 64]), 1.0)  # H spreads these evenly.
+    assert product_of(x)(x) == pytest.approx(torch.full((2, 2), 2.0), rel=1e-4)
+
+
 def test_one_huge_channel_or_token_does_not_drown_the_rest():
     torch.manual_seed(0)
     x, weight = torch.randn(6, 256), torch.randn(40, 256)
     x[:, 3], weight[:, 3] = 60, 0
     x[0] *= 1e4
-    linear = int8.Int8Linear(weight, None)
+    linear = product_of(weight)
     assert error(linear(x), x @ weight.T) < 0.06
     assert torch.equal(linear(x[1:]), linear(x)[1:])
-    assert linear(torch.zeros(1, 256)).count_nonzero() == 0
+    assert linear(torch.zeros(1, 256)).abs().max() < 1e-12
 
 
 @pytest.mark.parametrize(
@@ -54,11 +69,9 @@ def test_where_it_cannot_serve(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="runs on a CPU"):
         pick_dtype(torch.device("cuda"))
 
-    tiny_network("llama").save_pretrained(tmp_path / "llama")
-    model = opened(monkeypatch, tmp_path / "llama", "int8")
-    for has_vnni in (True, False):
-        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda v=has_vnni: {"avx512_vnni": v})
-        assert ("may be much slower" in (model.slow_path_notice() or "")) != has_vnni
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"neon": True})
+    with pytest.raises(InputError, match="This CPU has no fast int8"):
+        pick_dtype(torch.device("cpu"))
 
 
 @pytest.mark.model

@@ -46,6 +46,11 @@ def pick_dtype(device: torch.device, model_type: str = "") -> torch.dtype:
             raise InputError(f"PRESTO_DTYPE={name} is unknown. Use one of {', '.join(_DTYPES)}.")
         if name == "int8" and device.type != "cpu":
             raise InputError("PRESTO_DTYPE=int8 runs on a CPU. Unset it, or set PRESTO_DEVICE=cpu.")
+        if name == "int8" and not (_HAS_ONEDNN and torch.cpu.get_capabilities().get("avx2")):
+            raise InputError(
+                "This CPU has no fast int8: PRESTO_DTYPE=int8 needs an Intel or AMD processor with "
+                "AVX2. Unset PRESTO_DTYPE."
+            )
         if name == "float8" and (reason := _float8_obstacle(device)):
             raise InputError(f"PRESTO_DTYPE=float8 needs {reason}. Unset PRESTO_DTYPE.")
         return _DTYPES[name]

@@ -2,60 +2,95 @@
 
 A few channels of a model's activations are far larger than the rest, and would take a token's
 whole range. So inputs and weights are first turned by the same orthogonal matrix H, which
-spreads each channel over its block and leaves the product as it was:
+spreads each channel over its block. Before that, the norms c of the weight's columns move to the
+input, since a large channel often has small weights. Neither changes the product:
 
-    x Wᵀ = (x H)(W H)ᵀ ≈ (a · s)(b · t)ᵀ,    a (n, in), b (out, in) int8;  s (n, 1), t (out, 1)
+    x Wᵀ = (x c H)(W / c H)ᵀ ≈ (a · s)(b · t)ᵀ
+    integers a (n, in), b (out, in);  s (n, 1), t (out, 1)
 
 A token's rounding depends on that token alone, and no sample text is needed.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
+from typing import cast
 
 import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
-from presto_prompt._engine.device import cpu_product
-
 _BLOCK = 64
 _ROWS_AT_ONCE = 4096  # Of a weight that is being rounded, to bound the memory.
+_LARGEST_INPUT = 127
+_LARGEST_WEIGHT = 63  # AVX2 adds two products in 16 bits, which 2 · 255 · 64 would nearly fill.
+_ZERO = 128  # oneDNN is fast only for unsigned inputs, so this stands for 0.
+
+
+class Int8Product:
+    """Several projections of one input, side by side, in oneDNN's own layout."""
+
+    def __init__(self, linears: Sequence[nn.Linear]) -> None:
+        slices = [rows for linear in linears for rows in linear.weight.split(_ROWS_AT_ONCE)]
+        norms = torch.stack([rows.float().square().sum(0) for rows in slices]).sum(0).sqrt()
+        self._columns = norms.clamp(min=1e-20)  # (in,) c
+        wholes, scales, sums = [], [], []
+        for rows in slices:
+            turned, scale = _turned(rows / self._columns, _LARGEST_WEIGHT)
+            wholes.append(turned.div_(scale).round_().to(torch.int8))
+            scales.append(scale.flatten())
+            sums.append(turned.sum(1))
+        self._weight = torch.ops.onednn.qlinear_prepack(torch.cat(wholes), None)
+        self._scale = torch.cat(scales)  # (out,) t
+        self._offset = -_ZERO * torch.cat(sums) * self._scale  # (out,) cancels the inputs' shift
+        self._no_shift = torch.zeros(len(self._scale), dtype=torch.int64)
+        self._bias = None
+        if linears[0].bias is not None:
+            self._bias = torch.cat([linear.bias for linear in linears]).float()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """From x (n, in) to (n, out), both float32."""
+        turned, scale = _turned(x * self._columns, _LARGEST_INPUT)
+        whole = turned.div_(scale).add_(_ZERO + 0.5).to(torch.uint8)
+        y: Tensor = torch.ops.onednn.qlinear_pointwise(
+            *(whole, 1.0, 0, self._weight, self._scale, self._no_shift, self._offset),
+            *(1.0, 0, torch.float32, "none", [], ""),
+        ).mul_(scale)
+        return y if self._bias is None else y.add_(self._bias)
+
+    def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
+        return self(x).add_(residual)
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    """One projection of a product, for transformers' own forward pass."""
+
+    def __init__(self, product: Int8Product, outputs: slice) -> None:
         super().__init__()
-        parts = [_rounded(rows.float()) for rows in weight.split(_ROWS_AT_ONCE)]
-        self.weight = torch.cat([whole for whole, _ in parts])  # (out, in)
-        self.scale = torch.cat([scale for _, scale in parts]).flatten()  # (out,)
-        self.bias = None if bias is None else bias.float()
+        self.product, self._outputs = product, outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        y = product(x.flatten(0, -2), self.weight, self.scale).unflatten(0, x.shape[:-1])
-        return y if self.bias is None else y + self.bias
+        return self.product(x.flatten(0, -2))[:, self._outputs].unflatten(0, x.shape[:-1])
 
 
-def product(x: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
-    """From x (n, in) to (n, out), both float32."""
-    whole, token_scale = _rounded(x)
-    return torch._int_mm(whole, weight.T).float().mul_(scale).mul_(token_scale)
+def replace_projections(module: nn.Module, source: nn.Module, paths: Sequence[str]) -> None:
+    """Give `module` the source's projections at these paths, as one product in int8."""
+    linears = [cast(nn.Linear, source.get_submodule(path)) for path in paths]
+    product, start = Int8Product(linears), 0
+    for path, linear in zip(paths, linears, strict=True):
+        module.set_submodule(path, Int8Linear(product, slice(start, start + linear.out_features)))
+        start += linear.out_features
 
 
-def is_fast() -> bool:
-    """Without these instructions, PyTorch multiplies integers in a plain loop."""
-    return bool(torch.cpu.get_capabilities().get("avx512_vnni"))
-
-
-def _rounded(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row of x H, as integers (n, in) and their scale (n, 1)."""
+def _turned(x: Tensor, largest: int) -> tuple[Tensor, Tensor]:
+    """Each row of x H, (n, in), and the scale (n, 1) that brings it within ±largest."""
     turn = _turn(math.gcd(x.shape[1], _BLOCK))
-    turned = cpu_product(x.reshape(-1, len(turn)), turn).view(x.shape)
-    largest = torch.maximum(turned.amax(1, keepdim=True), -turned.amin(1, keepdim=True))
-    scale = largest.clamp_(min=1e-20) / 127
-    return turned.div_(scale).round_().to(torch.int8), scale
+    turned = (x.reshape(-1, len(turn)) @ turn).view(x.shape)
+    reach = torch.maximum(turned.amax(1, keepdim=True), -turned.amin(1, keepdim=True))
+    return turned, reach.clamp_(min=1e-20).div_(largest)
 
 
 @cache
 def _turn(size: int) -> Tensor:
-    """H, which equals its transpose."""
+    """H, for blocks of this size."""
     return torch.from_numpy(hadamard(size) / math.sqrt(size)).float()

@@ -5,14 +5,14 @@ It uses the weights of the transformers model in place, so there is one copy of 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from presto_prompt._engine import int8
 from presto_prompt._engine.device import cpu_product
+from presto_prompt._engine.int8 import Int8Linear
 
 # Takes a layer, its queries, keys and values side by side, and the rotary cos and sin (n, d).
 # Returns the attended values (n, heads·d).
@@ -38,11 +38,13 @@ def obstacle(config: Any, length: int) -> str | None:
 class Linear:
     weight: Tensor  # (out, in)
     bias: Tensor | None
-    scale: Tensor | None = None  # (out,) of a weight in 8 bits
+    scale: Tensor | None = None  # (out,) of a weight in float8
 
     @classmethod
     def fuse(cls, *modules: Any) -> "Linear":
         """Stack projections of one input into one product. The modules become views of it."""
+        if isinstance(modules[0], Int8Linear):
+            return cast(Linear, modules[0].product)  # Stacked already, and called alike.
 
         def stack(name: str) -> Any:
             parts: list[Any] = [getattr(module, name, None) for module in modules]
@@ -58,10 +60,7 @@ class Linear:
     def __call__(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu":
             return functional.linear(x, self.weight, self.bias)
-        if self.scale is None:
-            y = cpu_product(self.weight, x).T
-        else:
-            y = int8.product(x, self.weight, self.scale)
+        y = cpu_product(self.weight, x).T
         return y if self.bias is None else y + self.bias
 
     def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
@@ -128,7 +127,7 @@ class Llama:
 
     def _gated(self, gate_up: Linear, x: Tensor) -> Tensor:
         gate, up = gate_up(x).chunk(2, dim=1)
-        return functional.silu(gate).mul_(up)
+        return functional.silu(gate, inplace=True).mul_(up)
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -12,11 +12,16 @@ from huggingface_hub import errors as hub_errors
 
 from presto_prompt._engine.device import FLOAT8, free_bytes, is_out_of_memory
 from presto_prompt._engine.gpu.float8 import in_float8
-from presto_prompt._engine.int8 import Int8Linear
-from presto_prompt._engine.llama import Layer
+from presto_prompt._engine.int8 import replace_projections
 from presto_prompt._errors import InputError
 
 _LAYERS_AT_ONCE = 4
+_PRODUCTS = (  # A layer's projections, by the input that they share.
+    ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    ("self_attn.o_proj",),
+    ("mlp.gate_proj", "mlp.up_proj"),
+    ("mlp.down_proj",),
+)
 
 
 def load_config(name: str) -> Any:
@@ -64,12 +69,10 @@ def _in_int8(name: str, config: Any) -> Any:
     for start in range(0, len(layers), _LAYERS_AT_ONCE):
         source = _read(name, config, "auto").requires_grad_(False)
         if start == 0:
-            network.lm_head = Int8Linear(source.lm_head.weight, source.lm_head.bias)
+            replace_projections(network, source, ["lm_head"])
         for index in range(start, min(start + _LAYERS_AT_ONCE, len(layers))):
-            for path, part in source.model.layers[index].named_modules():
-                if isinstance(part, torch.nn.Linear):
-                    layers[index].set_submodule(path, Int8Linear(part.weight, part.bias))
-            Layer(layers[index])  # Fuses them now, so that the next layer reuses what that frees.
+            for paths in _PRODUCTS:
+                replace_projections(layers[index], source.model.layers[index], paths)
     # As a plain tensor, the table of embeddings stays in its file but for the rows in use.
     table = network.get_input_embeddings()
     stored = table.weight.data

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from presto_prompt._engine import int8, loading
+from presto_prompt._engine import loading
 from presto_prompt._engine.chat_format import ChatFormat
 from presto_prompt._engine.device import FLOAT8, dtype_name, pick_device, pick_dtype, was_float16
 from presto_prompt._engine.engine import Engine
@@ -107,11 +107,6 @@ class LocalModel:
         )
 
     def slow_path_notice(self) -> str | None:
-        if self.dtype == torch.int8 and not int8.is_fast():
-            return (
-                "This CPU lacks AVX-512 VNNI, so int8 saves memory but may be much slower than "
-                "float32. Unset PRESTO_DTYPE if the model fits without it."
-            )
         reason = self.is_causal and obstacle(self.config, 0)
         if not reason:
             return None
