@@ -17,6 +17,7 @@ from presto_prompt._config.settings import Optimize
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._run.job import Job, prepare
+from presto_prompt._writers.learning.rows import fields_of
 from presto_prompt._writers.proposer import Proposer
 
 
@@ -34,12 +35,11 @@ def open_task(name: str, flags: argparse.Namespace) -> Iterator[Task]:
     """Replies go into a ledger in the task's folder, so that a stopped arm pays for none twice."""
     source, folder = flags.tasks / name, flags.out / name
     train, test = (_rows(source / f"{part}.jsonl") for part in ("train", "test"))
-    longest = max(estimate_tokens(row["output"]) for row in train)
     arguments = {
         "examples": train,
         "test": test[: flags.test_rows],
         "prompt": (source / "prompt.txt").read_text().strip(),
-        "max_tokens": longest * 3 // 2 + 4,  # Room for any right answer.
+        "max_tokens": _reply_limit([row["output"] for row in train]),
         "target": flags.target,
         "base_url": flags.base_url,
         "proposer": flags.writer or flags.target,
@@ -61,6 +61,12 @@ def open_task(name: str, flags: argparse.Namespace) -> Iterator[Task]:
         evaluator = Evaluator.open(session, program, job.models, job.metric)
         writer = session.caller(make_proposer(job.settings), "proposer")
         yield Task(arguments, job, evaluator, Proposer(session, writer, flags.seed), folder)
+
+
+def _reply_limit(answers: Sequence[str]) -> int:
+    """Room for any reply that could score. JSON may be indented, and list keys that are absent."""
+    longest = max(map(estimate_tokens, answers))
+    return 6 * longest if any(map(fields_of, answers)) else longest * 3 // 2 + 4
 
 
 def _rows(path: Path) -> Sequence[dict[str, str]]:
