@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from replays import FOLDER, name_of
+from replays import FOLDER
 
 from presto_prompt._bench.landscape import Landscape
 from presto_prompt._search.base import Problem
@@ -37,7 +37,7 @@ def main() -> None:
             left_out(Problem(**sizes, instructions=landscape.instructions), y),
         )
         cells = (f"{np.corrcoef(signal, y)[0, 1]:.2f}" for signal in signals)
-        print(f"| {name_of(path)} | {' | '.join(cells)} |")
+        print(f"| {path.stem} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
