@@ -293,6 +293,17 @@ def test_a_list_that_runs_on_or_repeats_itself_keeps_its_start(items, kept):
     assert f"- bay0: Covers cars, {', '.join(items[:kept])}.\n" in guide
 
 
+@pytest.mark.parametrize("text", [" came late and was crushed.", " is late. Why? Find it now!"])
+def test_a_row_that_the_writer_copies_stays_out_of_the_guide(text):
+    def copier(messages):
+        return f'bay0: Covers delays. For example, "P0004{text}" It is urgent. Be brief.'
+
+    rows = [row | {"input": row["input"] + text} for row in parcels()]
+    test = [{"input": f"P{n} is new here.", "output": "bay1"} for n in range(5000, 5010)]
+    guide = first_guide(Models().run(rows, test=test, proposer=copier, max_calls=200))
+    assert "- bay0: Covers delays. Be brief.\n" in guide
+
+
 def test_no_more_conventions_are_kept_than_were_asked_for():
     def lister(messages):
         return "\n".join(f"- Mind {letter * 3}." for letter in "abcdefghij")

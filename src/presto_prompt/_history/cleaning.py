@@ -65,6 +65,16 @@ def quotes_a_row(text: str, inputs: Sequence[str]) -> bool:
     return any(len(quoted) >= _SHORTEST_QUOTE for quoted in _quoted(text, inputs))
 
 
+def without_rows(sentences: Sequence[str], inputs: Sequence[str]) -> list[str]:
+    """The sentences, less those that copy a row, alone or together with their neighbours."""
+    kept, quoted = list(sentences), list(_quoted(" ".join(sentences), inputs))
+    for count in range(1, len(kept) + 1):
+        for start in range(len(kept) - count + 1):
+            if quoted and quotes_a_row(" ".join(kept[start : start + count]), quoted):
+                kept[start : start + count] = [""] * count
+    return [sentence for sentence in kept if sentence]
+
+
 def _echoes(text: str, shown: Sequence[str]) -> bool:
     return quotes_a_row(text, shown) or len(_quoted(text, shown)) >= 3
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from presto_prompt._calls.session import Session
-from presto_prompt._history.cleaning import loops, quotes_a_row
+from presto_prompt._history.cleaning import loops, without_rows
 from presto_prompt._messages import Message, estimate_tokens, shortened
 from presto_prompt._targets.base import Reply, Request
 from presto_prompt._task.example import Example
@@ -101,13 +101,12 @@ class Author:
     def usable(self, text: str) -> str:
         """One line of written text, without the sentences that copy a row or break the prompt."""
         baseline = self.template.baseline
-        distinct = dict.fromkeys(_SENTENCE_END.split(" ".join(text.split())))
+        own = without_rows(_SENTENCE_END.split(" ".join(text.split())), self.inputs)
         sentences = [
             sentence
-            for sentence in map(_with_a_short_list, distinct)
+            for sentence in map(_with_a_short_list, dict.fromkeys(own))
             if not loops(sentence)
             and not _BLANK.search(sentence)
-            and not quotes_a_row(sentence, self.inputs)
             and not self.template.objection(f"{baseline} {sentence}", len(baseline + text) + 1)
         ]
         return " ".join(sentences).replace("**", "")
