@@ -9,6 +9,7 @@ import torch
 import transformers
 from huggingface_hub import HfApi, try_to_load_from_cache
 from huggingface_hub import errors as hub_errors
+from transformers.activations import NewGELUActivation
 
 from presto_prompt._engine.device import FLOAT8, free_bytes, is_out_of_memory
 from presto_prompt._engine.gpu.float8 import in_float8
@@ -51,7 +52,15 @@ def load_weights(name: str, config: Any, device: torch.device, dtype: torch.dtyp
             network = in_float8(_read(name, config, torch.bfloat16), device)
         else:
             network = _in_int8(name, config) if dtype == torch.int8 else _read(name, config, dtype)
+        _fuse_gelu(network)
         return network.to(device).eval().requires_grad_(False)
+
+
+def _fuse_gelu(network: Any) -> None:
+    """T5 and GPT-2 spell out a function that PyTorch computes in one pass."""
+    for path, part in list(network.named_modules()):
+        if isinstance(part, NewGELUActivation):
+            network.set_submodule(path, torch.nn.GELU(approximate="tanh"))
 
 
 def _read(name: str, config: Any, dtype: torch.dtype | str) -> Any:
