@@ -1,18 +1,28 @@
-"""What predicts an instruction's score: python benchmarks/predictors.py [LANDSCAPE ...]
+"""What predicts an instruction's score: python benchmarks/predictors.py FOLDER [LANDSCAPE ...]
 
-Each figure is a correlation with the score's log-odds. For features and words it is that of a
-left-out instruction's prediction, by the race's Gaussian process on all the others.
+Each figure is a correlation with the score's log-odds. For words and features it is that of a
+left-out instruction's prediction, by the race's Gaussian process on all the others. A preimage's
+size and a likelihood need no score at all. What the local model computes is kept in FOLDER.
 """
 
-import sys
+import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
 from replays import FOLDER
 
 from presto_prompt._bench.landscape import Landscape
+from presto_prompt._bench.paper import induction
+from presto_prompt._engine.model import LocalModel, open_model
+from presto_prompt._pool.likelihood import log_likelihoods
 from presto_prompt._search.base import Problem
 from presto_prompt._search.prior import Prior
+from presto_prompt._writers.pooling import as_pairs
+
+_ROWS = 4
+_TEXTS_AT_ONCE = 32
 
 
 def left_out(problem: Problem, y: np.ndarray) -> np.ndarray:
@@ -22,22 +32,62 @@ def left_out(problem: Problem, y: np.ndarray) -> np.ndarray:
     return y - inverse @ y / inverse.diagonal()
 
 
+@torch.inference_mode()
+def own_features(model: LocalModel, texts: list[str]) -> np.ndarray:
+    """(2, M, width) the mean state of each text's own tokens, in the middle layer and the last."""
+    rows = [model.encode(f"Instruction: {text}") for text in texts]
+    order, states = np.argsort([len(row) for row in rows]), []
+    for batch in np.array_split(order, len(order) // _TEXTS_AT_ONCE + 1):
+        ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(rows[i]) for i in batch], True)
+        layers = model.engine.network.model(ids, output_hidden_states=True).hidden_states
+        both = torch.stack([layers[len(layers) // 2], layers[-1]]).float()
+        # The first token's state is huge, and the same for every text.
+        states += [both[:, place, 1 : len(rows[i])].mean(dim=1) for place, i in enumerate(batch)]
+    return torch.stack(states, dim=1).numpy()[:, order.argsort()]
+
+
+def kept(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    if not path.exists():
+        np.save(path, compute())
+    return np.load(path)
+
+
+def correlations(path: Path, flags: argparse.Namespace) -> list[float]:
+    landscape, model = Landscape.load(path), open_model(flags.model)
+    texts, (count, rows) = landscape.instructions or [], landscape.scores.shape
+    task = next(task for task in induction.TASKS if path.stem.startswith(task))
+    pairs = as_pairs(induction.read_task(task, "execute", flags.data_dir)[:_ROWS])
+    file = flags.folder / f"{path.stem}-{Path(flags.model).name}"
+    likelihoods = kept(Path(f"{file}-likelihoods.npy"), lambda: log_likelihoods(model, texts, pairs))
+    middle, last = kept(Path(f"{file}-features.npy"), lambda: own_features(model, texts))
+
+    right = landscape.scores.sum(axis=1)
+    y = np.log((right + 0.5) / (rows - right + 0.5))
+    y -= y.mean()
+    sizes = {"candidates": count, "rows": rows, "budget": 0}
+    signals = (
+        left_out(Problem(**sizes, instructions=texts), y),
+        left_out(Problem(**sizes, features=landscape.features, group=landscape.group), y),
+        left_out(Problem(**sizes, features=middle, group=np.arange(count)), y),
+        left_out(Problem(**sizes, features=last, group=np.arange(count)), y),
+        np.bincount(landscape.group, minlength=count),
+        likelihoods.mean(axis=1),
+    )
+    return [np.corrcoef(signal, y)[0, 1] for signal in signals]
+
+
 def main() -> None:
-    print("| Landscape | Preimage's size | Features | Words |\n|---|---|---|---|")
-    for path in [*map(Path, sys.argv[1:])] or sorted(FOLDER.glob("*.npz")):
-        landscape = Landscape.load(path)
-        count, rows = landscape.scores.shape
-        right = landscape.scores.sum(axis=1)
-        y = np.log((right + 0.5) / (rows - right + 0.5))
-        y -= y.mean()
-        sizes = {"candidates": count, "rows": rows, "budget": 0}
-        signals = (
-            np.bincount(landscape.group, minlength=count),
-            left_out(Problem(**sizes, features=landscape.features, group=landscape.group), y),
-            left_out(Problem(**sizes, instructions=landscape.instructions), y),
-        )
-        cells = (f"{np.corrcoef(signal, y)[0, 1]:.2f}" for signal in signals)
-        print(f"| {path.stem} | {' | '.join(cells)} |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("landscapes", type=Path, nargs="*", default=sorted(FOLDER.glob("*.npz")))
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--data-dir", type=Path)
+    flags = parser.parse_args()
+    print("| Landscape | Words | g(z) | Own text, middle layer | Last layer | Size | Likelihood |")
+    print("|---" * 7 + "|")
+    for path in flags.landscapes:
+        cells = " | ".join(f"{value:.2f}" for value in correlations(path, flags))
+        print(f"| `{path.stem}` | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

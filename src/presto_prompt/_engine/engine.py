@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,8 @@ from presto_prompt._engine.gpu.float8 import is_float8
 from presto_prompt._engine.int8 import Int8Linear
 from presto_prompt._engine.llama import Llama, obstacle
 from presto_prompt._engine.prefixes import KeptPrefixes, Prefixes, tokens_per_row
-from presto_prompt._engine.prompts import Batch, Generation, Prompts
-from presto_prompt._engine.sampling import chooser
+from presto_prompt._engine.prompts import Batch, Choose, Generation, Prompts, Row
+from presto_prompt._engine.sampling import Dictation, chooser
 from presto_prompt._errors import InputError
 
 # Past these sizes a larger batch is no faster.
@@ -31,7 +31,6 @@ class Engine:
         self.most_slots = _MOST_SLOTS.get(network.device.type, 64)
         self._is_int8 = any(isinstance(part, Int8Linear) for part in network.modules())
 
-    @torch.inference_mode()
     def generate(
         self,
         prompts: Prompts,
@@ -40,6 +39,28 @@ class Engine:
         advance: Callable[[int], None] = lambda rows: None,
     ) -> Generation:
         """The new tokens and the last prompt position's state, for every row."""
+        return self._decode(
+            prompts, max_new_tokens, finished, advance, lambda: chooser(prompts.sampling)
+        )
+
+    def log_likelihoods(
+        self, prompts: Prompts, answers: Sequence[Row], advance: Callable[[int], None]
+    ) -> list[float]:
+        """log p(answer | prompt) for every row. No answer is empty."""
+        dictation, longest = Dictation(answers), max(map(len, answers))
+        self._decode(prompts, longest, lambda row: row[-1] == Dictation.END, advance, dictation.begin)
+        return list(map(sum, dictation.noted))
+
+    @torch.inference_mode()
+    def _decode(
+        self,
+        prompts: Prompts,
+        max_new_tokens: int,
+        finished: Callable[[list[int]], bool],
+        advance: Callable[[int], None],
+        begin_choosing: Callable[[], Choose],
+    ) -> Generation:
+        """Starts again with half the batch whenever memory runs out."""
         ended = 0
 
         def count(rows: int) -> None:
@@ -57,7 +78,7 @@ class Engine:
                     max_new_tokens,
                     finished,
                     count,
-                    chooser(prompts.sampling),
+                    begin_choosing(),
                 )
             except Exception as error:
                 if not is_out_of_memory(error):

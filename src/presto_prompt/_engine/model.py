@@ -15,7 +15,7 @@ from presto_prompt._engine.engine import Engine
 from presto_prompt._engine.general import has_per_layer_embeddings, short_rope_length
 from presto_prompt._engine.gpu import float8
 from presto_prompt._engine.llama import obstacle
-from presto_prompt._engine.prompts import Generation, Prompts, Stop
+from presto_prompt._engine.prompts import Generation, Prompts, Row, Stop
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
 
@@ -145,3 +145,9 @@ class LocalModel:
 
         with self._busy:
             return self.engine.generate(prompts, max_new_tokens, finished, advance)
+
+    def log_likelihoods(
+        self, prompts: Prompts, answers: Sequence[Row], advance: Callable[[int], None]
+    ) -> list[float]:
+        with self._busy:
+            return self.engine.log_likelihoods(prompts, answers, advance)

@@ -1,4 +1,4 @@
-"""Choose each row's next token: the likeliest, or a draw from its nucleus."""
+"""Choose each row's next token: the likeliest, a draw from its nucleus, or one that is given."""
 
 import random
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from presto_prompt._engine.prompts import Choose, Sampling
+from presto_prompt._engine.prompts import Choose, Row, Sampling
 
 _ROWS_AT_ONCE = 64  # Sorting holds several copies of the logits.
 
@@ -24,6 +24,28 @@ def chooser(sampling: Sequence[Sampling] | None) -> Choose:
         return torch.cat([_draw(part, *own.split(1, dim=1)) for part, own in parts])
 
     return choose
+
+
+class Dictation:
+    """Makes each row write its answer, and notes the log-probability of every token of it."""
+
+    END = -1  # stands for an answer's last token, which the model need not read
+
+    def __init__(self, answers: Sequence[Row]) -> None:
+        self._answers = answers
+        self.noted: list[list[float]] = []
+
+    def begin(self) -> Choose:
+        self.noted = [[] for _ in self._answers]
+        return self._choose
+
+    def _choose(self, logits: Tensor, rows: Sequence[int]) -> Tensor:
+        rests = [self._answers[row][len(self.noted[row]) :] for row in rows]
+        tokens = torch.tensor([rest[0] for rest in rests], device=logits.device)
+        log_p = logits.float().log_softmax(dim=1).gather(1, tokens[:, None])[:, 0]
+        for row, value in zip(rows, log_p.tolist(), strict=True):
+            self.noted[row].append(value)
+        return tokens.new_tensor([rest[0] if len(rest) > 1 else self.END for rest in rests])
 
 
 def _draw(logits: Tensor, temperature: Tensor, top_p: Tensor, uniform: Tensor) -> Tensor:
