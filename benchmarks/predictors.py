@@ -7,6 +7,7 @@ size and a likelihood need no score at all. What the local model computes is kep
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,10 @@ from replays import FOLDER
 from presto_prompt._bench.landscape import Landscape
 from presto_prompt._bench.paper import induction
 from presto_prompt._engine.model import LocalModel, open_model
-from presto_prompt._pool.likelihood import log_likelihoods
 from presto_prompt._search.base import Problem
 from presto_prompt._search.prior import Prior
-from presto_prompt._writers.pooling import as_pairs
+from presto_prompt._writers.likelihood import ROWS, likelihoods
 
-_ROWS = 4
 _TEXTS_AT_ONCE = 32
 
 
@@ -56,9 +55,12 @@ def correlations(path: Path, flags: argparse.Namespace) -> list[float]:
     landscape, model = Landscape.load(path), open_model(flags.model)
     texts, (count, rows) = landscape.instructions or [], landscape.scores.shape
     task = next(task for task in induction.TASKS if path.stem.startswith(task))
-    pairs = as_pairs(induction.read_task(task, "execute", flags.data_dir)[:_ROWS])
+    others = induction.read_task(task, "execute", flags.data_dir)[:ROWS]
     file = flags.folder / f"{path.stem}-{Path(flags.model).name}"
-    likelihoods = kept(Path(f"{file}-likelihoods.npy"), lambda: log_likelihoods(model, texts, pairs))
+    likelihood = kept(Path(f"{file}-likelihood.npy"), lambda: likelihoods(model, texts, others))
+    if flags.store:
+        about = landscape.about | {"likelihood": flags.model}
+        replace(landscape, likelihood=likelihood, about=about).save(path)
     middle, last = kept(Path(f"{file}-features.npy"), lambda: own_features(model, texts))
 
     right = landscape.scores.sum(axis=1)
@@ -71,7 +73,7 @@ def correlations(path: Path, flags: argparse.Namespace) -> list[float]:
         left_out(Problem(**sizes, features=middle, group=np.arange(count)), y),
         left_out(Problem(**sizes, features=last, group=np.arange(count)), y),
         np.bincount(landscape.group, minlength=count),
-        likelihoods.mean(axis=1),
+        likelihood,
     )
     return [np.corrcoef(signal, y)[0, 1] for signal in signals]
 
@@ -82,6 +84,7 @@ def main() -> None:
     parser.add_argument("landscapes", type=Path, nargs="*", default=sorted(FOLDER.glob("*.npz")))
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--store", action="store_true", help="Put the likelihoods in the files")
     flags = parser.parse_args()
     print("| Landscape | Words | g(z) | Own text, middle layer | Last layer | Size | Likelihood |")
     print("|---" * 7 + "|")

@@ -42,6 +42,7 @@ def test_every_instruction_meets_every_row_and_no_exemplar(recipes, tmp_path):
         [replies[text, item] == ("red", "green", "blue")[item % 3] for item in items]
         for text in stored.instructions
     ]
+    assert stored.likelihood.tolist() == [-1] * len(stored.instructions)
     assert stored.view.tolist() == [0] * 5 + [1] * 4 + [2] * 4
     shown = {int(n) for r in recipes for n in re.findall(r"item (\d+)", str(r.view.messages))}
     assert len(shown) > 5

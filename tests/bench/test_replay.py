@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -32,6 +33,14 @@ def test_an_outcome_retraces_its_search():
     means = {t.candidate: visible[t.candidate, list(t.rows)].mean() for t in outcome.trials}
     assert (len(means), outcome.winner) == (10, max(means, key=means.get))
     assert outcome.score == sealed[outcome.winner].mean()
+
+
+def test_a_replay_reads_the_likelihoods_where_a_live_run_would():
+    scores = np.zeros((100, 20))
+    scores[77] = 1
+    ranked = replace(landscape(scores), likelihood=scores[:, 0] - 2)
+    few, many = (replay_seeds(ranked, "auto", {}, calls, 1)[0] for calls in (20, 300))
+    assert few.trials[0].candidate == 77 != many.trials[0].candidate
 
 
 def pooled():

@@ -1,4 +1,4 @@
-"""Sampled tokens follow the nucleus, and each row's own seed."""
+"""Sampled tokens follow the nucleus and each row's own seed, and given ones have a likelihood."""
 
 import math
 from collections import Counter
@@ -54,3 +54,19 @@ def test_a_row_is_the_same_alone_and_in_a_batch_that_is_refilled(kind):
     assert batch == [write([row], [own])[0] for row, own in zip(rows, sampling, strict=True)]
     assert batch[:4] != batch[4:]  # The same prompts, with other seeds.
     assert write(rows, [Sampling(1.5, 1e-6, seed) for seed in range(8)]) == write(rows, None)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_likelihoods_are_those_of_one_plain_pass(kind):
+    engine = Engine(network := tiny_network(kind))
+    engine.most_slots = 3
+    rows = [[40, 41, 90 - row % 4, *range(20, 20 + row % 3)] for row in range(8)]
+    answers = [list(range(50 + row, 51 + row + row % 4)) for row in range(8)]
+
+    @torch.inference_mode()
+    def plain(row, answer):
+        log_p = network(torch.tensor([row + answer])).logits[0, len(row) - 1 :].log_softmax(1)
+        return float(log_p[range(len(answer)), answer].sum())
+
+    found = engine.log_likelihoods(Prompts(rows), answers, lambda rows: None)
+    assert found == pytest.approx(list(map(plain, rows, answers)), abs=1e-4)

@@ -1,12 +1,13 @@
 """How `auto` grows its pool: views, rewrites, repairs, additions and the proposer."""
 
+import itertools
 import re
 import zlib
 
 import pytest
 from support import tasks
 from support.runs import outcome
-from support.whitebox import levels_below, script_whitebox
+from support.whitebox import Model, levels_below, script_whitebox
 
 from presto_prompt import InputError, optimize
 
@@ -64,6 +65,47 @@ def test_only_a_proposer_rewrites_and_repairs_unasked(monkeypatch, changes, orig
     recipes = script_whitebox(monkeypatch, levels_below(8))
     assert {c["origin"] for c in candidates(run(**changes))} == {"prompt", "addition", *origins}
     assert (len(recipes) > 1) == ("grow" in changes)
+
+
+@pytest.fixture
+def read_by_the_white_box(monkeypatch):
+    """One instruction in 400 is good, and the white box can tell."""
+    read = []
+
+    def log_likelihoods(self, prompts, answers, advance):
+        read.extend(zip(prompts.rows, answers, strict=True))
+        return [-1.0 if "level 9" in text else -5.0 for text in prompts.rows]
+
+    numbers = itertools.count()
+    script_whitebox(
+        monkeypatch, lambda *_: f"Way {(n := next(numbers))} at level {9 if n == 333 else 1}."
+    )
+    monkeypatch.setattr(Model, "log_likelihoods", log_likelihoods)
+    return read
+
+
+def test_a_large_pool_is_ranked_once_by_open_rows_of_every_label(read_by_the_white_box, tmp_path):
+    settings = {
+        "pool_size": 400,
+        "grow": "none",
+        "test": tasks.rows(20, 1000),
+        "out": tmp_path / "r",
+    }
+    assert run(**settings, max_calls=120).winner == "Way 333 at level 9."
+    run(**settings, max_calls=160)
+    assert len(read_by_the_white_box) == 4 * 400
+    asked = {(int(re.search(r"item (\d+)", t)[1]), answer) for t, answer in read_by_the_white_box}
+    assert {(item < 1000, item % 3, answer) for item, answer in asked} == {
+        (True, 0, " red"),
+        (True, 1, " green"),
+        (True, 2, " blue"),
+    }
+
+
+@pytest.mark.parametrize("changes", [{"pool_size": 40}, {"pool_size": 400, "method": "halving"}])
+def test_no_time_goes_on_a_ranking_that_is_not_needed(read_by_the_white_box, changes):
+    assert len(candidates(run(**changes))) > 20
+    assert not read_by_the_white_box
 
 
 def test_more_is_drawn_from_the_view_that_pays(monkeypatch):

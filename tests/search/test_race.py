@@ -66,6 +66,25 @@ def test_shared_words_carry_evidence_and_without_texts_close_features_do():
     assert close > 2 * far > unplaced == 0
 
 
+def test_only_the_order_of_hints_counts_and_an_edit_shares_its_parents():
+    def prior(*hints):
+        return Prior(Problem(candidates=5, rows=1, budget=1, hints=np.array(hints), parents={4: 1}))
+
+    one, other = prior(-3, -1, -3, np.nan, np.nan), prior(0, 900, 0, np.nan, np.nan)
+    assert one.offset.tolist() == other.offset.tolist()
+    assert one.offset[4] > one.offset[1] > one.offset[3] == 0 > one.offset[0] == one.offset[2]
+    assert [one.covariance(i)[i] for i in range(5)] == pytest.approx(one.variance)
+
+
+def test_the_race_starts_from_the_hints_and_leaves_them_where_they_mislead():
+    quality = np.linspace(0, 1, 600) ** 4
+    table = 1.0 * (np.random.default_rng(0).random((600, 40)) < quality[:, None])
+    pool = {"features": np.zeros((600, 1)), "group": np.arange(600), "instructions": [""] * 600}
+    assert race_on(table, 24, hints=quality, **pool)[0].best() >= 580
+    race, _ = race_on(table, 330, hints=-quality, **pool)
+    assert quality[race.best()] > 0.7
+
+
 def test_the_posterior_of_one_score_by_hand():
     prior = Prior(Problem(candidates=3, rows=1, budget=1))
     posterior = Posterior(prior, [0, 1], np.array([1.0, 0.0]), np.array([VARIANCE, 3 * VARIANCE]))

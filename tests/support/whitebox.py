@@ -16,6 +16,16 @@ class Model:
     def slow_path_notice(self):
         return None
 
+    def chat(self, messages):
+        return " ".join(message["content"] for message in messages)
+
+    def encode(self, text):
+        return text
+
+    def log_likelihoods(self, prompts, answers, advance):
+        advance(len(answers))
+        return [-1.0] * len(answers)
+
 
 def script_whitebox(monkeypatch, write):
     """`write(text, chance)` gives the instruction for a view's text. Returns the recipes built."""

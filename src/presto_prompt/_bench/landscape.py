@@ -23,6 +23,7 @@ class Landscape:
     instructions: list[str] | None = None  # (M,)
     view: np.ndarray | None = None  # (N,) the view that each soft prompt stood in
     about: dict[str, Any] = field(default_factory=dict)  # the task, models and settings
+    likelihood: np.ndarray | None = None  # (M,) of a few right answers, to a local model
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {
@@ -33,6 +34,7 @@ class Landscape:
             "scores": self.scores.astype(np.float32),
             "instructions": self.instructions,
             "view": self.view,
+            "likelihood": self.likelihood,
         }
         file = io.BytesIO()
         np.savez_compressed(file, **{name: a for name, a in arrays.items() if a is not None})
@@ -64,10 +66,12 @@ class Landscape:
             raise ValueError("its arrays have the wrong shapes")
         if group.shape != features.shape[:1] or not np.isin(group, range(len(scores))).all():
             raise ValueError("group does not give each row of features a row of scores")
-        if texts is not None and texts.shape != scores.shape[:1]:
-            raise ValueError("instructions and scores differ in length")
+        for name in ("instructions", "likelihood"):
+            if name in arrays and arrays[name].shape != scores.shape[:1]:
+                raise ValueError(f"{name} and scores differ in length")
         if not (np.isfinite(features).all() and ((scores >= 0) & (scores <= 1)).all()):
             raise ValueError("features must be finite, and scores lie between 0 and 1")
         instructions = None if texts is None else [str(text) for text in texts]
         about = json.loads(str(arrays.get("about", "{}")))
-        return cls(features, group, scores, instructions, arrays.get("view"), about)
+        likelihood = arrays["likelihood"].astype(float) if "likelihood" in arrays else None
+        return cls(features, group, scores, instructions, arrays.get("view"), about, likelihood)

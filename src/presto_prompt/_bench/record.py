@@ -25,6 +25,7 @@ from presto_prompt._task.example import Example
 from presto_prompt._task.exemplars import USUAL_COUNT
 from presto_prompt._task.metrics import Metric
 from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._writers.likelihood import likelihoods, rows_to_rank_by
 from presto_prompt._writers.pooling import make_pool, make_recipe, open_whitebox
 
 DEFAULT_MAX_CALLS = 25_000
@@ -48,7 +49,7 @@ class Recording(Scoring, Pooling):
 def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
     """Replies wait in a ledger beside `out`, so the same call again goes on where it stopped."""
     examples, metric = _read(settings)
-    rows, exemplar_sets = _divide(examples, settings)
+    rows, others, exemplar_sets = _divide(examples, settings)
     models = resolve.make_models(settings, settings.target, metric)
     models.require_keys()
     template = parse_prompt(None, list(rows[0].inputs), layout=resolve.layout_for(models.target))
@@ -75,6 +76,10 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
             evaluator = Evaluator.open(session, program, models, metric)
             evaluator = replace(evaluator, judge_max_tokens=DEFAULT_MAX_TOKENS)
             scores = _score(evaluator, pool.instructions, rows)
+            likelihood = None
+            if ranked_by := rows_to_rank_by(others):
+                session.begin("pool", len(scores) * len(ranked_by))
+                likelihood = likelihoods(whitebox, pool.instructions, ranked_by, session.advance)
         about = {
             "task": Path(source).name if isinstance(source, str | Path) else None,
             "metric": metric.name,
@@ -90,7 +95,9 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
             "seed": settings.seed,
         }
         view = np.repeat(range(len(parts)), [len(part.group) for part in parts])
-        landscape = Landscape(pool.features, pool.group, scores, pool.instructions, view, about)
+        landscape = Landscape(
+            pool.features, pool.group, scores, pool.instructions, view, about, likelihood
+        )
         landscape.save(out)
     shutil.rmtree(folder)
     return landscape
@@ -109,8 +116,8 @@ def _read(settings: Recording) -> tuple[list[Example], Metric]:
 
 def _divide(
     examples: list[Example], settings: Recording
-) -> tuple[list[Example], list[list[Example]]]:
-    """The rows to score, and each view's exemplars, drawn from the others."""
+) -> tuple[list[Example], list[Example], list[list[Example]]]:
+    """The rows to score, the others, and each view's exemplars, drawn from the others."""
     distinct = list({row.family: row for row in examples}.values())
     if len(distinct) < settings.rows + USUAL_COUNT:
         raise InputError(
@@ -120,7 +127,7 @@ def _divide(
     chance = random.Random(settings.seed)
     chance.shuffle(distinct)
     rows, others = distinct[: settings.rows], distinct[settings.rows :]
-    return rows, [chance.sample(others, USUAL_COUNT) for _ in range(settings.views)]
+    return rows, others, [chance.sample(others, USUAL_COUNT) for _ in range(settings.views)]
 
 
 def _score(evaluator: Evaluator, texts: list[str], rows: list[Example]) -> np.ndarray:

@@ -15,6 +15,7 @@ from presto_prompt._run.loop import Loop
 from presto_prompt._search.base import Problem, Search, Trial
 from presto_prompt._search.methods import find_method, method_class
 from presto_prompt._task.metrics import Grade
+from presto_prompt._writers.likelihood import is_worth_ranking
 
 ENOUGH_ROOM = 0.05
 _SEEDS_FOR_ROOM = 20
@@ -105,6 +106,7 @@ def _loop(
         group=landscape.group,
         seed=seed,
         instructions=landscape.instructions,
+        hints=landscape.likelihood if is_worth_ranking(len(visible), max_calls) else None,
     )
     texts = landscape.instructions or [""] * len(visible)
     history = History(Candidates.of_texts(texts), lambda _: make_search(problem))

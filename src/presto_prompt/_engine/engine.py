@@ -48,7 +48,9 @@ class Engine:
     ) -> list[float]:
         """log p(answer | prompt) for every row. No answer is empty."""
         dictation, longest = Dictation(answers), max(map(len, answers))
-        self._decode(prompts, longest, lambda row: row[-1] == Dictation.END, advance, dictation.begin)
+        self._decode(
+            prompts, longest, lambda row: row[-1] == Dictation.END, advance, dictation.begin
+        )
         return list(map(sum, dictation.noted))
 
     @torch.inference_mode()

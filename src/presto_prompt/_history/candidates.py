@@ -76,6 +76,8 @@ class Round:
     """By a pool's file, the candidate that each of its instructions became, or -1 for none."""
     cleaned: Counter[str] = field(default_factory=Counter)
     """How many written texts were mended, merged or left out, by the reason."""
+    likelihoods: dict[str, float] = field(default_factory=dict)
+    """By instruction, the white box's mean log-likelihood of a few right answers."""
     rows_read: int = 0
     """How many rows the leader was run on, to find its mistakes."""
     notes: list[str] = field(default_factory=list)
@@ -111,6 +113,11 @@ class Candidates(list[Candidate]):
         candidates = cls()
         candidates.add_round(Round([Candidate.plain(text, "pool") for text in texts]))
         return candidates
+
+    def hints(self) -> np.ndarray | None:
+        """(M,) the likelihood of each one's instruction, or NaN. None where none has one."""
+        known = self.rounds[0].likelihoods if self.rounds else {}
+        return np.array([known.get(c.instruction, np.nan) for c in self]) if known else None
 
     def add(self, candidate: Candidate) -> int:
         self.append(candidate)

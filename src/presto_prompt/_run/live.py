@@ -172,6 +172,7 @@ class LiveSearch:
             instructions=candidates.texts[:count],
             parents=edits,
             costs=self._costs(history),
+            hints=candidates.hints(),
             workshop=self._workshop,
         )
         return self._job.make_search(problem)

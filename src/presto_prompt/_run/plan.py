@@ -19,6 +19,7 @@ from presto_prompt._search.race import usual_batch
 from presto_prompt._task import exemplars, reasoning
 from presto_prompt._task.splits import class_counts
 from presto_prompt._writers.learning.draft import MOST_PASSES, TOKENS_OF_A_PART
+from presto_prompt._writers.likelihood import is_worth_ranking, rows_to_rank_by, tokens_to_rank
 from presto_prompt._writers.pooling import make_recipe
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _TOKENS_PER_SOFT_PROMPT = 35
 _TOKENS_PER_PAPER_SOFT_PROMPT = 175
+_SOFT_PROMPTS_PER_INSTRUCTION = 2
 _PROPOSAL_TOKENS = (300, 100)  # read besides the exemplars, and written
 _SCORES_PER_PROPOSAL = 10
 _SCORES_PER_RULE = 80
@@ -162,7 +164,10 @@ def _whitebox_seconds(job: Job, whitebox: "LocalModel", allocation: Allocation) 
     tokens = _TOKENS_PER_PAPER_SOFT_PROMPT if is_paper else _TOKENS_PER_SOFT_PROMPT
     draws = 1.5 if job.grow & WRITTEN else 1
     count = _soft_prompts(job, whitebox, allocation)
-    return estimate.local_seconds(whitebox, count * tokens * draws)
+    total, instructions = count * tokens * draws, count // _SOFT_PROMPTS_PER_INSTRUCTION
+    if job.method == "auto" and is_worth_ranking(instructions, allocation.search):
+        total += tokens_to_rank(rows_to_rank_by(job.splits.search)) * instructions
+    return estimate.local_seconds(whitebox, total)
 
 
 def _facts(job: Job, allocation: Allocation) -> dict[str, str]:

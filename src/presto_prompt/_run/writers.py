@@ -27,6 +27,7 @@ from presto_prompt._writers.learning.parts import PartWriter
 from presto_prompt._writers.learning.rewrite import Rewrite
 from presto_prompt._writers.learning.rules import RuleWriter
 from presto_prompt._writers.learning.turns import TurnsSample
+from presto_prompt._writers.likelihood import PoolRanking, rows_to_rank_by
 from presto_prompt._writers.pooling import as_pairs, make_pool, make_recipe, make_views
 from presto_prompt._writers.proposer import Proposer
 from presto_prompt._writers.revisions import Repairs, Rewrites
@@ -86,6 +87,9 @@ def make_writers(
     if job.trims:
         return [*writers, *_trimming(job, author, material)]
     writers += _from_views(job, session, folder, material, pool, proposals, score)
+    if job.whitebox is not None and job.method == "auto":
+        ranked_by = rows_to_rank_by(material.race_rows)
+        writers.append(PoolRanking(session, job.whitebox, ranked_by, allocation.search))
     if author is not None and learning.drafts:
         writers += _drafting(job, author, material, allocation)
     if job.grow:

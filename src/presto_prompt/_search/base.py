@@ -29,6 +29,8 @@ class Problem:
         instructions: (candidates,), their texts, where they are known.
         parents: For each candidate that is a small edit of an earlier one, that one's number.
         costs: (candidates,). Of two candidates that tie, the one with the lower cost wins.
+        hints: (candidates,), higher for those that are guessed to be better, and NaN for no guess.
+            Only their order counts.
         workshop: Makes new candidates, for a search whose `writes_with` asks for one.
     """
 
@@ -43,6 +45,7 @@ class Problem:
     instructions: Sequence[str] | None = None
     parents: Mapping[int, int] | None = None
     costs: Sequence[float] | None = None
+    hints: np.ndarray | None = None
     workshop: Workshop | None = None
 
     def __post_init__(self) -> None:
@@ -54,6 +57,8 @@ class Problem:
             raise InputError(f"Give one class for each of the {self.rows} rows.")
         if self.costs is not None and len(self.costs) != self.candidates:
             raise InputError(f"Give one cost for each of the {self.candidates} candidates.")
+        if self.hints is not None and len(self.hints) != self.candidates:
+            raise InputError(f"Give one hint for each of the {self.candidates} candidates.")
         if not all(0 <= old < new < self.candidates for new, old in (self.parents or {}).items()):
             raise InputError("parents must map candidates' numbers to lower ones.")
         if self.features is None and self.group is None:

@@ -1,4 +1,4 @@
-"""How alike two candidates' true scores are expected to be, before any is scored."""
+"""What candidates' true scores are expected to be, and how alike, before any is scored."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,6 +13,7 @@ _GAIN_OF_AN_EDIT = 0.02
 _VARIANCE_OF_AN_EDIT = 0.08**2
 _SHARED = 0.4  # of the variance, between two candidates that look the same
 _WIDEST = 1024
+_SLOPE, _DOUBT_OF_THE_SLOPE = 0.03, 0.03
 
 
 class Prior:
@@ -20,6 +21,10 @@ class Prior:
 
     Without texts, exp(-‖f_i - f_j‖² / ℓ²) stands for w_iᵀw_j: f is the mean feature of a preimage,
     and ℓ² the mean squared distance between two of them. Beside the words it adds nothing.
+
+    A hint adds β · z_i, where z_i = log(n / its rank among n) - 1, so that the first few stand far
+    out. β ~ N(b, t²) adds b · z_i to the mean and t² · z_i z_j to the covariance. The scores then
+    tell how far the hints deserve trust.
 
     An edit scores θ_parent + N(δ, τ²). So it starts from all that is known of its parent, and is
     expected to do a little better.
@@ -36,8 +41,10 @@ class Prior:
             self._roots[edit] = self._roots[parent]
             self._edits[edit] = {edit, *self._edits.get(parent, ())}
         depth = np.array([len(self._edits.get(i, ())) for i in range(self.count)])
-        self.offset = _GAIN_OF_AN_EDIT * depth  # (M,)
-        self.variance = VARIANCE + _VARIANCE_OF_AN_EDIT * depth  # (M,)
+        z = _standing(problem)[self._roots]
+        self._hinted = _DOUBT_OF_THE_SLOPE * z  # (M,) t · z
+        self.offset = _GAIN_OF_AN_EDIT * depth + _SLOPE * z  # (M,)
+        self.variance = VARIANCE + _VARIANCE_OF_AN_EDIT * depth + np.square(self._hinted)  # (M,)
 
     def covariance(self, candidate: int) -> np.ndarray:
         """(M,) between this candidate and each."""
@@ -45,12 +52,23 @@ class Prior:
             root = int(self._roots[candidate])
             column = _SHARED * self._likeness(root)
             column[root] = 1
-            column = VARIANCE * column[self._roots]
+            column = VARIANCE * column[self._roots] + self._hinted[candidate] * self._hinted
             for other, edits in self._edits.items():
                 shared = edits.intersection(self._edits.get(candidate, ()))
                 column[other] += _VARIANCE_OF_AN_EDIT * len(shared)
             self._columns[candidate] = column
         return self._columns[candidate]
+
+
+def _standing(problem: Problem) -> np.ndarray:
+    """(M,) z, which is 0 without a hint. Equal hints share their middle rank."""
+    z = np.zeros(problem.candidates)
+    if problem.hints is not None:
+        has_hint = ~np.isnan(problem.hints)
+        _, place, equals = np.unique(-np.asarray(problem.hints)[has_hint], False, True, True)
+        ranks = equals.cumsum() - (equals - 1) / 2
+        z[has_hint] = np.log(len(place) / ranks[place]) - 1
+    return z
 
 
 def _by_words(texts: Sequence[str]) -> Callable[[int], np.ndarray]:
