@@ -6,6 +6,8 @@ size and a likelihood need no score at all. What the local model computes is kep
 """
 
 import argparse
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +24,7 @@ from presto_prompt._search.prior import Prior
 from presto_prompt._writers.likelihood import ROWS, likelihoods
 
 _TEXTS_AT_ONCE = 32
+_LIKELIEST = 10
 
 
 def left_out(problem: Problem, y: np.ndarray) -> np.ndarray:
@@ -47,15 +50,18 @@ def own_features(model: LocalModel, texts: list[str]) -> np.ndarray:
 
 def kept(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
     if not path.exists():
+        start = time.perf_counter()
         np.save(path, compute())
+        print(f"{path.stem}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
     return np.load(path)
 
 
-def correlations(path: Path, flags: argparse.Namespace) -> list[float]:
+def cells(path: Path, flags: argparse.Namespace) -> list[str]:
     landscape, model = Landscape.load(path), open_model(flags.model)
     texts, (count, rows) = landscape.instructions or [], landscape.scores.shape
     task = next(task for task in induction.TASKS if path.stem.startswith(task))
     others = induction.read_task(task, "execute", flags.data_dir)[:ROWS]
+    _ = model.engine  # Loads the weights, which is not timed.
     file = flags.folder / f"{path.stem}-{Path(flags.model).name}"
     likelihood = kept(Path(f"{file}-likelihood.npy"), lambda: likelihoods(model, texts, others))
     if flags.store:
@@ -75,7 +81,9 @@ def correlations(path: Path, flags: argparse.Namespace) -> list[float]:
         np.bincount(landscape.group, minlength=count),
         likelihood,
     )
-    return [np.corrcoef(signal, y)[0, 1] for signal in signals]
+    likeliest = right[np.argsort(-likelihood)[:_LIKELIEST]].max()
+    best = f"{100 * likeliest / rows:.0f} of {100 * right.max() / rows:.0f}"
+    return [*(f"{np.corrcoef(signal, y)[0, 1]:.2f}" for signal in signals), best]
 
 
 def main() -> None:
@@ -86,11 +94,10 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--store", action="store_true", help="Put the likelihoods in the files")
     flags = parser.parse_args()
-    print("| Landscape | Words | g(z) | Own text, middle layer | Last layer | Size | Likelihood |")
-    print("|---" * 7 + "|")
+    heading = "Words | g(z) | Own text, middle layer | Last layer | Preimage's size | Likelihood"
+    print(f"| Landscape | {heading} | Best of the {_LIKELIEST} likeliest |\n" + "|---" * 8 + "|")
     for path in flags.landscapes:
-        cells = " | ".join(f"{value:.2f}" for value in correlations(path, flags))
-        print(f"| `{path.stem}` | {cells} |", flush=True)
+        print(f"| `{path.stem}` | {' | '.join(cells(path, flags))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,12 @@ from presto_prompt._bench.replay import replay_seeds
 from presto_prompt._history.cleaning import clean, form
 
 FOLDER = Path(__file__).parent / "landscapes"
-CURVE = (100, 200, 330, 660, 1000)
+CURVE = (100, 165, 330, 660, 1000)
 NO_COMPONENTS = {"sharing": False, "coverage": False, "consistency": False}
+
+
+def without_likelihood(landscape: Landscape) -> Landscape:
+    return replace(landscape, likelihood=None)
 
 
 def without_words(landscape: Landscape) -> Landscape:
@@ -52,9 +56,9 @@ def cleaned(landscape: Landscape) -> Landscape:
     )
     group, kept = numbers[landscape.group], [np.argmax(numbers == n) for n in places.values()]
     texts = [landscape.instructions[index] for index in kept]
-    return Landscape(
-        landscape.features[group >= 0], group[group >= 0], landscape.scores[kept], texts
-    )
+    likelihood = None if landscape.likelihood is None else landscape.likelihood[kept]
+    features, scores = landscape.features[group >= 0], landscape.scores[kept]
+    return Landscape(features, group[group >= 0], scores, texts, likelihood=likelihood)
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,7 @@ VARIANTS = {
     "random": Variant("random", (*CURVE, 2000, 3300)),
     "halving": Variant("halving", (*CURVE, 2000, 3300)),
     "auto": Variant("auto", CURVE),
+    "auto, no likelihood": Variant("auto", CURVE, change=without_likelihood),
     "auto, no shared evidence": Variant("auto", (330,), change=without_either),
     "auto, features for words": Variant("auto", (330,), change=without_words),
     "auto, shrunk features for words": Variant("auto", (330,), change=shrunk),
