@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
 # Records the landscapes that benchmarks/landscapes lacks, or those that are named.
 # The tasks download, unless DATA_DIR names a folder that holds them.
+# `predictors.py --store` then gives all of them the likelihoods of one model.
 set -euo pipefail
 cd "$(dirname "$0")/landscapes"
 wanted=" $* "
 smol=HuggingFaceTB/SmolLM2
 
-record() { # task, white box, soft prompts, views, target, rows
-  [[ -e $1.npz || ($wanted != "  " && $wanted != *" $1 "*) ]] && return
-  presto bench record "$1" --out "$1.npz" --whitebox "$smol-$2-Instruct" --pool-size "$3" \
-    --views "$4" --target "hf:$5" --rows "$6" --max-tokens 6 --params '{"stop": "\n"}' \
-    --concurrency 128 --max-calls 60000 ${DATA_DIR:+--data-dir "$DATA_DIR"}
+record() { # task, white box, soft prompts, views, target, rows, and a view other than the default
+  local name=$1${7:+_$7}
+  [[ -e $name.npz || ($wanted != "  " && $wanted != *" $name "*) ]] && return
+  presto bench record "$1" --out "$name.npz" --whitebox "$smol-$2-Instruct" --pool-size "$3" \
+    --views "$4" --target "hf:$5" --rows "$6" --view "${7:-default}" --max-tokens 6 \
+    --params '{"stop": "\n"}' --concurrency 128 --max-calls 60000 \
+    ${DATA_DIR:+--data-dir "$DATA_DIR"}
 }
 
 record sentiment 360M 384 12 google/flan-t5-small 60
@@ -19,3 +22,4 @@ record singular_to_plural 1.7B 192 6 "$smol-135M-Instruct" 60
 record sum 360M 256 8 "$smol-360M-Instruct" 48
 record antonyms 360M 256 8 google/flan-t5-base 48
 record larger_animal 135M 3200 50 google/flan-t5-small 40
+PRESTO_DTYPE=int8 record antonyms 360M 1736 31 "$smol-135M-Instruct" 40 paper
