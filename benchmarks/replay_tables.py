@@ -21,6 +21,7 @@ COLOURS = {
     "random": "#6b7280",
 }
 PAPER = ("presto", 3300)
+TICKS = (100, 330, 1000, 3300)
 
 Search = tuple[str, int]
 
@@ -32,20 +33,27 @@ class Replays:
         self.landscapes = {name: Landscape.load(FOLDER / f"{name}.npz") for name in names}
         self.room = {name: room_of(landscape) for name, landscape in self.landscapes.items()}
         self.flat = [name for name in names if self.room[name] < ENOUGH_ROOM]
-        self.apart = [name for name in names if name not in (*self.flat, *TUNED_ON)]
-        self.roomy = [*self.apart, *TUNED_ON]
+        self.roomy = sorted(set(names) - set(self.flat), key=lambda name: (name in TUNED_ON, name))
+        self.columns = {f"`{name}`": [name] for name in self.roomy} | {"Without room": self.flat}
+
+    def has(self, search: Search, landscapes: Sequence[str]) -> bool:
+        return all((name, *search) in self._lines for name in landscapes)
 
     def scores(self, search: Search, landscapes: Sequence[str]) -> np.ndarray:
-        """(landscapes, seeds), in points."""
-        return 100 * np.array([self._lines[name, *search]["scores"] for name in landscapes])
+        """(seeds,) the mean over the landscapes, in points."""
+        each = [self._lines[name, *search]["scores"] for name in landscapes]
+        return np.asarray(100 * np.mean(each, axis=0))
 
     def gain(self, search: Search, over: Search, landscapes: Sequence[str]) -> str:
-        """The mean difference, with its standard error over landscapes."""
-        each = (self.scores(search, landscapes) - self.scores(over, landscapes)).mean(axis=1)
+        """The mean difference, with its standard error over seeds. Empty if it was not replayed."""
+        if not (self.has(search, landscapes) and self.has(over, landscapes)):
+            return ""
+        each = self.scores(search, landscapes) - self.scores(over, landscapes)
         return f"{each.mean():+.1f} ± {each.std(ddof=1) / len(each) ** 0.5:.1f}"
 
     def mean(self, search: Search, landscapes: Sequence[str]) -> str:
-        return f"{self.scores(search, landscapes).mean():.1f}"
+        is_there = self.has(search, landscapes)
+        return f"{self.scores(search, landscapes).mean():.1f}" if is_there else ""
 
 
 def table(heading: list[str], rows: list[list[str]]) -> None:
@@ -67,35 +75,20 @@ def print_landscapes(replays: Replays) -> None:
 
 
 def print_scores(replays: Replays, searches: list[Search]) -> None:
-    columns = {f"`{name}`": [name] for name in replays.roomy}
-    columns |= {"With room": replays.roomy, "Without": replays.flat}
     rows = [
-        [search[0], f"{search[1]:,}", *(replays.mean(search, names) for names in columns.values())]
+        [search[0], f"{search[1]:,}", *(replays.mean(search, c) for c in replays.columns.values())]
         for search in searches
     ]
-    table(["Search", "Calls", *columns], rows)
+    table(["Search", "Calls", *replays.columns], rows)
 
 
-def print_ablation(replays: Replays) -> None:
-    rows = []
-    for name in [name for name, variant in VARIANTS.items() if {660, 3300} <= {*variant.budgets}]:
-        rows.append([name])
-        for budget in (3300, 660):
-            gain = replays.gain((name, budget), ("presto", budget), replays.roomy)
-            rows[-1] += [replays.mean((name, budget), replays.roomy), gain * (name != "presto")]
-    table(["Search", "3,300 calls", "Against presto", "660 calls", "Against presto"], rows)
-
-
-def print_gains(replays: Replays) -> None:
-    pairs = [(("auto", budget), PAPER) for budget in (165, 330, 660)]
-    pairs += [((name, 330), ("auto", 330)) for name in VARIANTS if name.startswith("auto, ")]
-    groups = {"Kept apart": replays.apart, "With room": replays.roomy, "Without": replays.flat}
+def print_gains(replays: Replays, pairs: list[tuple[Search, Search]]) -> None:
     rows = [
         [f"{one[0]} at {one[1]:,}", f"{other[0]} at {other[1]:,}"]
-        + [replays.gain(one, other, names) for names in groups.values()]
+        + [replays.gain(one, other, names) for names in replays.columns.values()]
         for one, other in pairs
     ]
-    table(["Search", "Against", *groups], rows)
+    table(["Search", "Against", *replays.columns], rows)
 
 
 def print_tables(replays: Replays) -> None:
@@ -103,30 +96,35 @@ def print_tables(replays: Replays) -> None:
     rivals = ("presto", "instinct", "zopo", "random", "halving")
     races = [(name, b) for name in ("auto", "auto, no likelihood") for b in (660, 330, 165)]
     print_scores(replays, [(name, 3300) for name in rivals] + races)
-    print_ablation(replays)
-    print_gains(replays)
+    others = [name for name, variant in VARIANTS.items() if 3300 in variant.budgets]
+    print_gains(replays, [((name, 3300), PAPER) for name in others if name != "presto"])
+    pairs = [(("auto", budget), PAPER) for budget in (165, 330, 660)]
+    pairs += [(("auto", 330), ("halving", 3300))]
+    pairs += [((name, 330), ("auto", 330)) for name in VARIANTS if name.startswith("auto, ")]
+    print_gains(replays, pairs)
 
 
 def draw_curve(replays: Replays, path: Path) -> None:
-    figure = Figure(figsize=(7, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for name, colour in COLOURS.items():
-        budgets = VARIANTS[name].budgets
-        by_seed = np.array([replays.scores((name, b), replays.roomy).mean(axis=0) for b in budgets])
-        mean, error = by_seed.mean(axis=1), by_seed.std(axis=1, ddof=1) / by_seed.shape[1] ** 0.5
-        axes.plot(budgets, mean, "o-", color=colour, label=name, markersize=4)
-        axes.fill_between(budgets, mean - error, mean + error, color=colour, alpha=0.15, lw=0)
-    axes.set(xscale="log", xlabel="Calls that the search may make", ylabel="Held-out score (%)")
-    axes.set_title(
-        f"Mean over {len(replays.roomy)} landscapes with room, ± one standard error over seeds",
-        size=10,
-    )
-    axes.set_xticks(VARIANTS["presto"].budgets, [f"{b:,}" for b in VARIANTS["presto"].budgets])
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", alpha=0.3)
-    axes.legend(frameon=False, loc="lower right")
-    figure.savefig(path, dpi=130)
+    figure = Figure(figsize=(9.6, 3.6), dpi=130, layout="constrained")
+    for axes, landscape in zip(figure.subplots(1, len(replays.roomy)), replays.roomy, strict=True):
+        for name, colour in COLOURS.items():
+            budgets = [b for b in VARIANTS[name].budgets if replays.has((name, b), [landscape])]
+            if not budgets:
+                continue
+            scores = np.array([replays.scores((name, b), [landscape]) for b in budgets])
+            mean, error = scores.mean(axis=1), scores.std(axis=1, ddof=1) / scores.shape[1] ** 0.5
+            axes.plot(budgets, mean, "o-", color=colour, label=name, markersize=3)
+            axes.fill_between(budgets, mean - error, mean + error, color=colour, alpha=0.15, lw=0)
+        use = "tuned on" if landscape in TUNED_ON else "kept apart"
+        axes.set_title(f"{landscape} ({use})", size=10)
+        axes.set(xscale="log", xlabel="Calls that the search may make", ylim=(0, None))
+        axes.set_xticks(TICKS, [f"{calls:,}" for calls in TICKS])
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supylabel("Held-out score (%) ± one standard error", size=10)
+    legend = axes.get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=len(COLOURS), frameon=False)
+    figure.savefig(path)
 
 
 if __name__ == "__main__":

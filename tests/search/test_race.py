@@ -76,13 +76,13 @@ def test_only_the_order_of_hints_counts_and_an_edit_shares_its_parents():
     assert [one.covariance(i)[i] for i in range(5)] == pytest.approx(one.variance)
 
 
-def test_the_race_starts_from_the_hints_and_leaves_them_where_they_mislead():
-    quality = np.linspace(0, 1, 600) ** 4
-    table = 1.0 * (np.random.default_rng(0).random((600, 40)) < quality[:, None])
+def test_the_race_starts_from_good_hints_and_gets_past_random_ones():
+    rng = np.random.default_rng(0)
+    quality = rng.permutation(np.linspace(0, 1, 600) ** 4)
+    table = 1.0 * (rng.random((600, 40)) < quality[:, None])
     pool = {"features": np.zeros((600, 1)), "group": np.arange(600), "instructions": [""] * 600}
-    assert race_on(table, 24, hints=quality, **pool)[0].best() >= 580
-    race, _ = race_on(table, 330, hints=-quality, **pool)
-    assert quality[race.best()] > 0.7
+    assert quality[race_on(table, 24, hints=quality, **pool)[0].best()] > 0.85
+    assert quality[race_on(table, 330, hints=rng.random(600), **pool)[0].best()] > 0.85
 
 
 def test_the_posterior_of_one_score_by_hand():

@@ -22,7 +22,7 @@ def rows(answers):
             ['{"z": 1, "a": 2, "rare": 3}', '{"a": 1, "z": 2}'],
             None,
             None,
-            "Answer with only a JSON object with the keys z and a.",
+            "Answer with only a JSON object with the keys z and a, and any others that apply.",
         ),
         (["[1]", "[2]"], "json", None, ""),
     ],
