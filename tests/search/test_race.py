@@ -76,13 +76,23 @@ def test_only_the_order_of_hints_counts_and_an_edit_shares_its_parents():
     assert [one.covariance(i)[i] for i in range(5)] == pytest.approx(one.variance)
 
 
-def test_the_race_starts_from_good_hints_and_gets_past_random_ones():
+def quality_found(budget, hints_of):
+    """The true score of the winner among 600, of which few are good."""
     rng = np.random.default_rng(0)
     quality = rng.permutation(np.linspace(0, 1, 600) ** 4)
     table = 1.0 * (rng.random((600, 40)) < quality[:, None])
     pool = {"features": np.zeros((600, 1)), "group": np.arange(600), "instructions": [""] * 600}
-    assert quality[race_on(table, 24, hints=quality, **pool)[0].best()] > 0.85
-    assert quality[race_on(table, 330, hints=rng.random(600), **pool)[0].best()] > 0.85
+    return quality[race_on(table, budget, hints=hints_of(quality, rng), **pool)[0].best()]
+
+
+def test_the_race_starts_from_good_hints_and_gets_past_random_ones():
+    assert quality_found(24, lambda quality, _: quality) > (579.5 / 599) ** 4  # The best 20.
+    assert quality_found(330, lambda _, rng: rng.random(600)) > 0.85
+
+
+@pytest.mark.xfail(strict=True, reason="While all score alike, the race keeps to the hints' order")
+def test_the_race_leaves_hints_that_mislead():
+    assert quality_found(330, lambda quality, _: -quality) > 0.7
 
 
 def test_the_posterior_of_one_score_by_hand():
