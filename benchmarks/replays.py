@@ -74,7 +74,7 @@ class Variant:
 
 
 def presto(**options: Any) -> Variant:
-    return Variant("presto", (660, 3300), options)
+    return Variant("presto", (3300,), options)
 
 
 VARIANTS = {
@@ -86,8 +86,8 @@ VARIANTS = {
     "paper's rate": presto(learning_rate=1e-3),
     "paper's V": presto(uncertainty="full"),
     "paper's rate and V": presto(learning_rate=1e-3, uncertainty="full"),
-    "instinct": Variant("instinct", (660, 3300)),
-    "zopo": Variant("zopo", (660, 3300)),
+    "instinct": Variant("instinct", (3300,)),
+    "zopo": Variant("zopo", (3300,)),
     "random": Variant("random", (*CURVE, 2000, 3300)),
     "halving": Variant("halving", (*CURVE, 2000, 3300)),
     "auto": Variant("auto", CURVE),
