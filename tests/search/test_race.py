@@ -72,7 +72,7 @@ def test_only_the_order_of_hints_counts_and_an_edit_shares_its_parents():
 
     one, other = prior(-3, -1, -3, np.nan, np.nan), prior(0, 900, 0, np.nan, np.nan)
     assert one.offset.tolist() == other.offset.tolist()
-    assert one.offset[4] > one.offset[1] > one.offset[3] == 0 > one.offset[0] == one.offset[2]
+    assert one.offset[4] > one.offset[1] > one.offset[3] == one.offset[0] == one.offset[2] == 0
     assert [one.covariance(i)[i] for i in range(5)] == pytest.approx(one.variance)
 
 
@@ -90,7 +90,6 @@ def test_the_race_starts_from_good_hints_and_gets_past_random_ones():
     assert quality_found(330, lambda _, rng: rng.random(600)) > 0.85
 
 
-@pytest.mark.xfail(strict=True, reason="While all score alike, the race keeps to the hints' order")
 def test_the_race_leaves_hints_that_mislead():
     assert quality_found(330, lambda quality, _: -quality) > 0.7
 

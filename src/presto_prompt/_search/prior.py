@@ -14,6 +14,7 @@ _VARIANCE_OF_AN_EDIT = 0.08**2
 _SHARED = 0.4  # of the variance, between two candidates that look the same
 _WIDEST = 1024
 _SLOPE, _DOUBT_OF_THE_SLOPE = 0.03, 0.03
+_MOST_FAVOURED = 50
 
 
 class Prior:
@@ -22,9 +23,10 @@ class Prior:
     Without texts, exp(-‖f_i - f_j‖² / ℓ²) stands for w_iᵀw_j: f is the mean feature of a preimage,
     and ℓ² the mean squared distance between two of them. Beside the words it adds nothing.
 
-    A hint adds β · z_i, where z_i = log(n / its rank among n) - 1, so that the first few stand far
-    out. β ~ N(b, t²) adds b · z_i to the mean and t² · z_i z_j to the covariance. The scores then
-    tell how far the hints deserve trust.
+    A hint adds β · z_i, where z_i = max(0, log(k / its rank)) and k is 50, or half of the hints if
+    that is less. So the first few stand far out, and a bad order can waste only k hearings.
+    β ~ N(b, t²) adds b · z_i to the mean and t² · z_i z_j to the covariance. The scores then tell
+    how far the hints deserve trust.
 
     An edit scores θ_parent + N(δ, τ²). So it starts from all that is known of its parent, and is
     expected to do a little better.
@@ -67,7 +69,7 @@ def _standing(problem: Problem) -> np.ndarray:
         has_hint = ~np.isnan(problem.hints)
         _, place, equals = np.unique(-np.asarray(problem.hints)[has_hint], False, True, True)
         ranks = equals.cumsum() - (equals - 1) / 2
-        z[has_hint] = np.log(len(place) / ranks[place]) - 1
+        z[has_hint] = np.log(min(_MOST_FAVOURED, len(place) / 2) / ranks[place]).clip(min=0)
     return z
 
 
