@@ -25,6 +25,7 @@ from presto_prompt._run.plan import Plan
 from presto_prompt._run.record import (
     RECOMMENDING,
     Record,
+    Saving,
     added_tokens,
     has_new_winner,
     recommended,
@@ -163,11 +164,18 @@ def context_of(record: Record) -> list[tuple[str, str]]:
         entries.append(("Any form", f"{scores}, if a right answer inside other text counts"))
     details, saving = record["details"], record.get("saving")
     if saving and (details.get("margin") or details.get("baseline_target")):
-        saved = f"{saving['tokens']:,.0f} tokens ({saving['share']:.0%})"
-        if saving["cost"]:
-            saved += f" and {'-' if saving['cost'] < 0 else ''}{dollars(abs(saving['cost']))}"
-        entries.append(("Saving", f"{saved} in 1,000 calls"))
+        entries.append(("Usage", _saving_in_words(saving)))
     return entries
+
+
+def _saving_in_words(saving: Saving) -> str:
+    """A smaller model may cost less and still read more tokens."""
+    tokens, cost = saving["tokens"], saving["cost"]
+    words = f"{abs(tokens):,.0f} {'more' if tokens < 0 else 'fewer'} tokens"
+    words += f" ({abs(saving['share']):.0%})"
+    if cost:
+        words += f" and {dollars(abs(cost))} {'more' if cost < 0 else 'less'}"
+    return f"{words} in 1,000 calls"
 
 
 def notes_of(record: Record) -> list[str]:
