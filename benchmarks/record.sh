@@ -8,7 +8,7 @@ wanted=" $* "
 smol=HuggingFaceTB/SmolLM2
 
 record() { # task, white box, soft prompts, views, target, rows, and a view other than the default
-  local name=$1${7:+_$7}
+  local name=$1${suffix:+_$suffix}
   [[ -e $name.npz || ($wanted != "  " && $wanted != *" $name "*) ]] && return
   presto bench record "$1" --out "$name.npz" --whitebox "$smol-$2-Instruct" --pool-size "$3" \
     --views "$4" --target "hf:$5" --rows "$6" --view "${7:-default}" --max-tokens 6 \
@@ -22,4 +22,5 @@ record singular_to_plural 1.7B 192 6 "$smol-135M-Instruct" 60
 record sum 360M 256 8 "$smol-360M-Instruct" 48
 record antonyms 360M 256 8 google/flan-t5-base 48
 record larger_animal 135M 3200 50 google/flan-t5-small 40
-PRESTO_DTYPE=int8 record antonyms 360M 1736 31 "$smol-135M-Instruct" 40 paper
+suffix=135m record translation_en-es 135M 3168 66 google/flan-t5-small 40
+suffix=paper PRESTO_DTYPE=int8 record antonyms 360M 1736 31 "$smol-135M-Instruct" 40 paper

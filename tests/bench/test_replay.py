@@ -118,7 +118,7 @@ def test_room_is_what_chance_misses(tmp_path):
 
     assert replay([0.2, 0.7, 0.4]) == (pytest.approx(0), True)
     # Chance finds the one good instruction of 660 in a quarter of the seeds.
-    assert replay([0.9] + [0.1] * 659) == (pytest.approx(0.75 * 0.8, abs=0.17), False)
+    assert replay([0.9] + [0.1] * 659) == (pytest.approx(0.75 * 0.8, abs=0.03), False)
 
 
 def test_other_files_are_refused(tmp_path):

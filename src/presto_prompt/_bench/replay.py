@@ -18,7 +18,8 @@ from presto_prompt._task.metrics import Grade
 from presto_prompt._writers.likelihood import is_worth_ranking
 
 ENOUGH_ROOM = 0.05
-_SEEDS_FOR_ROOM = 20
+_SEEDS_FOR_ROOM = 1000  # With 20, one rare instruction makes the room vary by several points.
+_QUERIES, _ROWS_OF_A_QUERY = 165, 20
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,19 @@ def room_of(landscape: Landscape) -> float:
 
     Both winners are judged on the other half of the rows.
     """
-    best = []
+    gains = []
     for seed in range(_SEEDS_FOR_ROOM):
         visible, test = split(landscape, seed)
-        means = visible.mean(axis=1)
-        best.append(test[np.isclose(means, means.max())].mean())  # Ties count alike.
-    by_chance = replay_seeds(landscape, "random", {}, 165 * 20, _SEEDS_FOR_ROOM)
-    return float(np.mean(best) - np.mean([outcome.score for outcome in by_chance]))
+        met = np.random.default_rng([seed, 1]).permutation(len(test))[:_QUERIES]
+        by_chance = _tested_best(visible[met, :_ROWS_OF_A_QUERY], test[met])
+        gains.append(_tested_best(visible, test) - by_chance)
+    return float(np.mean(gains))
+
+
+def _tested_best(visible: np.ndarray, test: np.ndarray) -> float:
+    """The test score of the best on the visible rows. Ties count alike."""
+    means = visible.mean(axis=1)
+    return float(test[np.isclose(means, means.max())].mean())
 
 
 def _loop(
