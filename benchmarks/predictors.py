@@ -94,6 +94,7 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--store", action="store_true", help="Put the likelihoods in the files")
     flags = parser.parse_args()
+    flags.folder.mkdir(parents=True, exist_ok=True)
     heading = "Words | g(z) | Own text, middle layer | Last layer | Preimage's size | Likelihood"
     print(f"| Landscape | {heading} | Best of the {_LIKELIEST} likeliest |\n" + "|---" * 8 + "|")
     for path in flags.landscapes:

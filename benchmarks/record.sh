@@ -24,3 +24,4 @@ record antonyms 360M 256 8 google/flan-t5-base 48
 record larger_animal 135M 3200 50 google/flan-t5-small 40
 suffix=135m record translation_en-es 135M 3168 66 google/flan-t5-small 40
 suffix=paper PRESTO_DTYPE=int8 record antonyms 360M 1736 31 "$smol-135M-Instruct" 40 paper
+PRESTO_DTYPE=int8 record first_word_letter 135M 3216 67 "$smol-360M-Instruct" 40
