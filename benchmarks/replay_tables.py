@@ -34,10 +34,8 @@ class Replays:
         self.room = {name: room_of(landscape) for name, landscape in self.landscapes.items()}
         self.flat = [name for name in names if self.room[name] < ENOUGH_ROOM]
         self.roomy = sorted(set(names) - set(self.flat), key=lambda name: (name in TUNED_ON, name))
-        self.columns = {f"`{name}`": [name] for name in self.roomy} | {"Without room": self.flat}
-
-    def has(self, search: Search, landscapes: Sequence[str]) -> bool:
-        return all((name, *search) in self._lines for name in landscapes)
+        self.columns = {f"`{name}`": [name] for name in self.roomy}
+        self.columns |= {"With room": self.roomy, "Without room": self.flat}
 
     def scores(self, search: Search, landscapes: Sequence[str]) -> np.ndarray:
         """(seeds,) the mean over the landscapes, in points."""
@@ -45,15 +43,12 @@ class Replays:
         return np.asarray(100 * np.mean(each, axis=0))
 
     def gain(self, search: Search, over: Search, landscapes: Sequence[str]) -> str:
-        """The mean difference, with its standard error over seeds. Empty if it was not replayed."""
-        if not (self.has(search, landscapes) and self.has(over, landscapes)):
-            return ""
+        """The mean difference, with its standard error over seeds."""
         each = self.scores(search, landscapes) - self.scores(over, landscapes)
         return f"{each.mean():+.1f} ± {each.std(ddof=1) / len(each) ** 0.5:.1f}"
 
     def mean(self, search: Search, landscapes: Sequence[str]) -> str:
-        is_there = self.has(search, landscapes)
-        return f"{self.scores(search, landscapes).mean():.1f}" if is_there else ""
+        return f"{self.scores(search, landscapes).mean():.1f}"
 
 
 def table(heading: list[str], rows: list[list[str]]) -> None:
@@ -66,10 +61,11 @@ def print_landscapes(replays: Replays) -> None:
     rows = []
     for name in replays.roomy + replays.flat:
         landscape = replays.landscapes[name]
-        means, sizes = 100 * landscape.scores.mean(axis=1), np.bincount(landscape.group)
+        means = 100 * landscape.scores.sum(axis=1) / landscape.scores.shape[1]
+        sizes = np.bincount(landscape.group)
         counts = (sizes.sum(), len(means), (sizes >= 5).sum(), landscape.scores.shape[1])
         figures = (f"{figure:,.0f}" for figure in (*counts, means.max(), np.median(means)))
-        rows.append([f"`{name}`", *figures, f"{100 * replays.room[name]:.1f}"])
+        rows.append([f"`{name}`", *figures, f"{100 * replays.room[name]:z.1f}"])
     heading = ["Soft prompts", "Instructions", "Preimages of five", "Rows", "Best", "Median"]
     table(["Landscape", *heading, "Room"], rows)
 
@@ -105,12 +101,11 @@ def print_tables(replays: Replays) -> None:
 
 
 def draw_curve(replays: Replays, path: Path) -> None:
-    figure = Figure(figsize=(9.6, 3.6), dpi=130, layout="constrained")
-    for axes, landscape in zip(figure.subplots(1, len(replays.roomy)), replays.roomy, strict=True):
+    figure = Figure(figsize=(9.6, 5.8), dpi=130, layout="constrained")
+    *panels, spare = figure.subplots(2, 3).flat
+    for axes, landscape in zip(panels, replays.roomy, strict=True):
         for name, colour in COLOURS.items():
-            budgets = [b for b in VARIANTS[name].budgets if replays.has((name, b), [landscape])]
-            if not budgets:
-                continue
+            budgets = VARIANTS[name].budgets
             scores = np.array([replays.scores((name, b), [landscape]) for b in budgets])
             mean, error = scores.mean(axis=1), scores.std(axis=1, ddof=1) / scores.shape[1] ** 0.5
             axes.plot(budgets, mean, "o-", color=colour, label=name, markersize=3)
@@ -122,8 +117,8 @@ def draw_curve(replays: Replays, path: Path) -> None:
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.spines[["top", "right"]].set_visible(False)
     figure.supylabel("Held-out score (%) ± one standard error", size=10)
-    legend = axes.get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=len(COLOURS), frameon=False)
+    spare.legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
+    spare.set_axis_off()
     figure.savefig(path)
 
 
