@@ -25,11 +25,11 @@ test-lowest:
 
 test-server: .venv/development
 	$(INSTALL) "transformers[serving]"
-	PRESTO_REAL_SERVER=1 $(BIN)/pytest tests/targets/test_real_server.py tests/integrations
+	PRESTO_REAL_SERVER=1 $(BIN)/pytest tests/models/test_real_server.py tests/integrations
 
 test-ray: .venv/development
 	$(INSTALL) --editable ".[ray]"
-	PRESTO_TEST_RAY=1 $(BIN)/pytest tests/pool
+	PRESTO_TEST_RAY=1 $(BIN)/pytest tests/whitebox/pool
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'

@@ -18,15 +18,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from presto_prompt._bench.speed.workloads import EXEMPLARS
-from presto_prompt._engine.gpu.float8 import Scaled
-from presto_prompt._engine.llama import Linear
-from presto_prompt._engine.model import LocalModel
-from presto_prompt._engine.prompts import Prompts
 from presto_prompt._messages import show_pairs
-from presto_prompt._pool.soft import SoftPrompts
-from presto_prompt._pool.views import default_view
-from presto_prompt._pool.whitebox import WhiteBox
+from presto_prompt._study.speed.workloads import EXEMPLARS
+from presto_prompt._whitebox.engine.gpu.float8 import Scaled
+from presto_prompt._whitebox.engine.llama import Linear
+from presto_prompt._whitebox.engine.model import LocalModel
+from presto_prompt._whitebox.engine.prompts import Prompts
+from presto_prompt._whitebox.pool.soft import SoftPrompts
+from presto_prompt._whitebox.pool.views import default_view
+from presto_prompt._whitebox.pool.whitebox import WhiteBox
 
 Rows = list[tuple[str, str]]
 

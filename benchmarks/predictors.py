@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from replays import FOLDER
 
-from presto_prompt._bench.landscape import Landscape
-from presto_prompt._bench.paper import induction
-from presto_prompt._engine.model import LocalModel, open_model
 from presto_prompt._search.base import Problem
 from presto_prompt._search.prior import Prior
-from presto_prompt._writers.likelihood import ROWS, likelihoods
+from presto_prompt._study.landscape import Landscape
+from presto_prompt._study.paper import induction
+from presto_prompt._whitebox.engine.model import LocalModel, open_model
+from presto_prompt._whitebox.writers.likelihood import ROWS, likelihoods
 
 _TEXTS_AT_ONCE = 32
 _LIKELIEST = 10

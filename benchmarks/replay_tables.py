@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 from replays import FOLDER, VARIANTS, read
 
-from presto_prompt._bench.landscape import Landscape
-from presto_prompt._bench.replay import ENOUGH_ROOM, room_of
+from presto_prompt._study.landscape import Landscape
+from presto_prompt._study.replay import ENOUGH_ROOM, room_of
 
 TUNED_ON = ("antonyms_360m", "larger_animal")
 COLOURS = {

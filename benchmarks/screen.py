@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from presto_prompt._bench.landscape import Landscape
-from presto_prompt._bench.record import Recording, record
-from presto_prompt._bench.replay import split
 from presto_prompt._calls.progress import Observer
+from presto_prompt._study.landscape import Landscape
+from presto_prompt._study.record import Recording, record
+from presto_prompt._study.replay import split
 
 SMOL = "HuggingFaceTB/SmolLM2-{}-Instruct"
 _DRAWS = 200

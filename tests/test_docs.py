@@ -17,9 +17,9 @@ from support.server import ScriptedServer
 
 from presto_prompt import optimize
 from presto_prompt._cli.main import app, main
-from presto_prompt._config import resolve as task
-from presto_prompt._pool import build, recipe
-from presto_prompt._targets.endpoint import Endpoint
+from presto_prompt._models.endpoint import Endpoint
+from presto_prompt._settings import models as task
+from presto_prompt._whitebox.pool import build, recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples" / "README.md"]

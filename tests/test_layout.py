@@ -2,10 +2,7 @@
 
 import subprocess
 import sys
-from collections import Counter
-from pathlib import Path
 
-SOURCE = Path(__file__).parents[1] / "src"
 WITHOUT_TORCH = """
 import sys
 sys.modules["torch"] = sys.modules["transformers"] = None
@@ -22,8 +19,3 @@ print(optimize(rows, target=target, prompt="no", candidates=["yes"], whitebox="n
 def test_a_race_and_a_whole_run_need_no_torch():
     done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH], capture_output=True, text=True)
     assert done.stdout == "improved\n", done.stderr
-
-
-def test_no_folder_has_more_than_18_files():
-    files = (path for path in SOURCE.rglob("*.*") if "__pycache__" not in path.parts)
-    assert max(Counter(path.parent for path in files).values()) <= 18

@@ -11,7 +11,7 @@ import pytest
 from support import tasks
 from support.server import ScriptedServer
 
-from presto_prompt._config.extras import REMEDIES
+from presto_prompt._settings.extras import REMEDIES
 
 ROOT = Path(__file__).parents[1]
 SLIM = tomllib.loads((ROOT / "slim" / "pyproject.toml").read_text())

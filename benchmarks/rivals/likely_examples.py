@@ -11,11 +11,11 @@ import numpy as np
 from run import parser_of_flags
 from task import Task, open_task
 
-from presto_prompt._engine.model import LocalModel, open_model
-from presto_prompt._engine.prompts import Prompts
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._messages import Message
-from presto_prompt._writers.pooling import as_pairs
+from presto_prompt._whitebox.engine.model import LocalModel, open_model
+from presto_prompt._whitebox.engine.prompts import Prompts
+from presto_prompt._whitebox.pooling import as_pairs
 
 
 def likelihoods(task: Task, model: LocalModel) -> np.ndarray:

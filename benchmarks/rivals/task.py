@@ -12,11 +12,11 @@ from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session
-from presto_prompt._config.resolve import make_proposer
-from presto_prompt._config.settings import Optimize
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._run.job import Job, prepare
+from presto_prompt._settings.models import make_proposer
+from presto_prompt._settings.settings import Optimize
 from presto_prompt._writers.learning.rows import fields_of
 from presto_prompt._writers.proposer import Proposer
 

@@ -12,10 +12,10 @@ from dataclasses import replace
 from run import parser_of_flags
 from task import Task, open_task
 
+from presto_prompt._data.example import Example
 from presto_prompt._history.candidates import Candidate
+from presto_prompt._metrics import Grade
 from presto_prompt._run.suspects import among_tested
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Grade
 
 SHARE, DRAWS = 0.05, 50
 

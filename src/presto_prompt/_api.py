@@ -7,9 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, Protocol, TypeVar, cast, get_origin, overload
 
-from presto_prompt._config.extras import explaining_missing_packages
-from presto_prompt._config.file import SettingsFile, overlay, with_prompts_read
-from presto_prompt._config.settings import Evaluate, FilePath, Optimize
 from presto_prompt._errors import StoppedError
 from presto_prompt._files import cache_dir
 from presto_prompt._report.gate import write_gate
@@ -18,10 +15,12 @@ from presto_prompt._report.terminal import watch
 from presto_prompt._results import Evaluation, Result
 from presto_prompt._run import evaluate as evaluation
 from presto_prompt._run import optimize as optimization
-from presto_prompt._run.folder import began_as_released
 from presto_prompt._run.job import Host, prepare
 from presto_prompt._run.plan import make_plan
 from presto_prompt._run.record import Record
+from presto_prompt._settings.extras import explaining_missing_packages
+from presto_prompt._settings.file import SettingsFile, overlay, with_prompts_read
+from presto_prompt._settings.settings import Evaluate, FilePath, Optimize
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -101,7 +100,7 @@ def optimize_in(folder: Path, settings: Optimize, host: Host | None = None) -> R
         published.append(Result._from_record(record, folder, observer.shown))
 
     with watch(quiet=settings.quiet) as observer:
-        job = prepare(settings, as_released=began_as_released(folder), host=host)
+        job = prepare(settings, host=host)
         observer.plan(make_plan(job))
         try:
             optimization.run(job, folder, observer, publish)

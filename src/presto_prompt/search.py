@@ -7,7 +7,7 @@ from presto_prompt._search.race import Race
 from presto_prompt._search.workshop import Workshop
 
 if TYPE_CHECKING:
-    from presto_prompt._search.presto import Presto
+    from presto_prompt._whitebox.methods.presto import Presto
 
 __all__ = ["Presto", "Problem", "Race", "Search", "Trial", "Workshop"]
 
@@ -17,6 +17,6 @@ if not TYPE_CHECKING:
         """`Presto` is imported on first use, since it alone needs torch."""
         if name != "Presto":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from presto_prompt._search.presto import Presto
+        from presto_prompt._whitebox.methods.presto import Presto
 
         return Presto

@@ -9,12 +9,12 @@ import pytest
 from support import scenarios, tasks
 from support.whitebox import levels_below, script_whitebox
 
-from presto_prompt import InputError, Result, optimize
-from presto_prompt._bench.landscape import Landscape
-from presto_prompt._pool.pool import Pool
+from presto_prompt import Result, optimize
+from presto_prompt._models.base import CallError, Reply
+from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._report.html import write_report
-from presto_prompt._targets.base import CallError, Reply
-from presto_prompt._targets.endpoint import Endpoint
+from presto_prompt._study.landscape import Landscape
+from presto_prompt._whitebox.pool.pool import Pool
 
 SHOTS = ((38, "blue"), (31, "green"), (36, "red"), (20, "blue"), (30, "red"))
 WINNER = "Way 55: answer at level 9.\n\nExamples:" + "".join(
@@ -113,12 +113,3 @@ def test_a_run_of_each_kind_resumes_and_pays_for_no_reply_twice(name, v1, monkey
     assert len(keys) == len(set(keys))
     before, after = (run._record["details"]["candidates"] for run in (stored, result))
     assert [c["instruction"] for c in before] == [c["instruction"] for c in after[: len(before)]]
-
-
-def test_a_run_that_began_with_a_white_box_keeps_it_through_later_resumes(v1):
-    with pytest.raises(KeyboardInterrupt):
-        optimize(**settings(), out=v1 / "stopped", callback=scenarios.stop_at(75))
-    assert optimize(**settings(), out=v1 / "stopped")._record["details"]["pool"] is not None
-    unshaped = {"pool_size": None, "max_calls": 60}
-    with pytest.raises(InputError, match=r"differ: the pool's settings\. "):
-        optimize(**settings() | unshaped, out=v1 / "stopped")

@@ -13,7 +13,7 @@ from presto_prompt import InputError, StoppedError
 dspy = pytest.importorskip("dspy")
 
 from presto_prompt._integrations import dspy_optimizer  # noqa: E402
-from presto_prompt._pool.pool import Pool  # noqa: E402
+from presto_prompt._whitebox.pool.pool import Pool  # noqa: E402
 from presto_prompt.dspy import Presto  # noqa: E402
 
 SHOUT, REVERSE, USELESS = "Write it in capitals.", "Reverse it.", "Be nice."

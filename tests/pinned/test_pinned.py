@@ -11,13 +11,13 @@ import pytest
 from support import scenarios, tasks
 from support.server import ScriptedServer
 
-from presto_prompt._bench.landscape import Landscape
-from presto_prompt._bench.paper import runner, store
-from presto_prompt._bench.paper.study import Study
-from presto_prompt._bench.replay import replay_seeds
 from presto_prompt._calls.progress import Observer
-from presto_prompt._config.settings import Optimize
 from presto_prompt._hashing import digest
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._study.landscape import Landscape
+from presto_prompt._study.paper import runner, store
+from presto_prompt._study.paper.study import Study
+from presto_prompt._study.replay import replay_seeds
 
 EXPECTED = Path(__file__).with_name("expected.json")
 LANDSCAPE = Path(__file__).parents[2] / "benchmarks" / "landscapes" / "sum.npz"

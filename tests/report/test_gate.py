@@ -9,11 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from presto_prompt import InputError, evaluate
+from presto_prompt._models.base import Reply
+from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._report.gate import _cell, write_again
 from presto_prompt._run import evaluation_record
 from presto_prompt._run.record import write_record
-from presto_prompt._targets.base import Reply
-from presto_prompt._targets.endpoint import Endpoint
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "evaluation-v1"
 FILES = {"evaluation.json", "report.html", "rows.csv", "summary.md"}

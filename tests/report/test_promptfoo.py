@@ -9,8 +9,8 @@ import pytest
 import yaml
 from support.server import ScriptedServer
 
+from presto_prompt._data.example import Example
 from presto_prompt._report.exports import export
-from presto_prompt._task.example import Example
 from presto_prompt._task.template import Template
 
 PROMPTFOO = os.environ.get("PRESTO_PROMPTFOO")

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from presto_prompt._targets.base import Reply
+from presto_prompt._models.base import Reply
 from presto_prompt._task.prompts import parse_prompt
 from presto_prompt._writers.learning.author import Author
 

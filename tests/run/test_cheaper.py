@@ -6,7 +6,6 @@ from support import scenarios, tasks
 from support.runs import outcome
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._config.settings import Optimize
 from presto_prompt._eval.judgement import at_no_loss
 from presto_prompt._eval.verdict import compare
 from presto_prompt._report.summary import context_of
@@ -14,6 +13,7 @@ from presto_prompt._run.job import prepare
 from presto_prompt._run.plan import make_plan
 from presto_prompt._search.base import Problem, Trial
 from presto_prompt._search.trimming import Trimming
+from presto_prompt._settings.settings import Optimize
 from presto_prompt._writers.trimming.deletions import sections
 
 LABELS = ("red", "green", "blue")

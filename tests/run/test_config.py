@@ -14,7 +14,7 @@ from support.server import ScriptedServer
 
 from presto_prompt import InputError, _api, evaluate, optimize
 from presto_prompt._cli.main import app, main
-from presto_prompt._config.file import SettingsFile
+from presto_prompt._settings.file import SettingsFile
 
 FUNCTION = "python:support.tasks:answer"
 BASE = f'examples = "rows.csv"\ntarget = "{FUNCTION}"\n'

@@ -22,10 +22,11 @@ from support.server import (
 )
 
 from presto_prompt import InputError, Result, StoppedError, evaluate, optimize
-from presto_prompt._config.resolve import make_metric, make_models
-from presto_prompt._config.settings import Optimize
-from presto_prompt._task.dataset import load_examples
-from presto_prompt._task.splits import split_examples
+from presto_prompt._data.dataset import load_examples
+from presto_prompt._data.splits import split_examples
+from presto_prompt._settings.models import make_models
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._task.resolve import make_metric
 
 SPLITS = split_examples(load_examples(tasks.rows()).examples, want_exemplars=False)
 TEST_ITEMS = [int(row.inputs["input"].split()[1]) for row in SPLITS.test]

@@ -12,9 +12,9 @@ from support.runs import BASE, outcome
 
 import presto_prompt
 from presto_prompt import InputError, Result, evaluate, optimize
-from presto_prompt._pool import build
-from presto_prompt._pool.pool import Pool
-from presto_prompt._task.example import Example
+from presto_prompt._data.example import Example
+from presto_prompt._whitebox.pool import build
+from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt.search import Search, Trial
 
 COLOURS = ("red", "green", "blue")

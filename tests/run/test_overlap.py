@@ -14,9 +14,9 @@ from support.runs import outcome
 
 from presto_prompt import optimize
 from presto_prompt._calls.ledger import Ledger
+from presto_prompt._models.base import Reply
+from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._search.race import Race
-from presto_prompt._targets.base import Reply
-from presto_prompt._targets.endpoint import Endpoint
 from presto_prompt.search import Problem
 
 LEARNING = {"proposer": "openai:p", "max_calls": 900}

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._cli.main import app
-from presto_prompt._config.settings import Optimize
+from presto_prompt._data.example import Example
+from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import reasoning
-from presto_prompt._task.example import Example
 from presto_prompt._task.prompts import parse_prompt
 from presto_prompt._task.reasoning import NUMBER_CUE, PLAIN_CUE, letter_cue
 

@@ -8,8 +8,8 @@ from support.runs import outcome
 from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._targets.base import Request
-from presto_prompt._task.metrics import tool_calls
+from presto_prompt._metrics import tool_calls
+from presto_prompt._models.base import Request
 
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("stock", "order")]
 RULE = "Order by the dozen."

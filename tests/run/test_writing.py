@@ -19,18 +19,18 @@ from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session
-from presto_prompt._config.settings import Optimize
-from presto_prompt._engine.prompts import Generation
 from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History
-from presto_prompt._pool.views import VIEWS
+from presto_prompt._models.base import CallError, Reply
+from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._run import job
 from presto_prompt._run.plan import make_plan
-from presto_prompt._search.queries import QuerySearch
-from presto_prompt._targets.base import CallError, Reply
-from presto_prompt._targets.endpoint import Endpoint
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._whitebox.engine.prompts import Generation
+from presto_prompt._whitebox.methods.queries import QuerySearch
+from presto_prompt._whitebox.pool.views import VIEWS
+from presto_prompt._whitebox.writers.workshop import Decoding, MethodWorkshop
 from presto_prompt._writers.proposer import Proposer
-from presto_prompt._writers.workshop import Decoding, MethodWorkshop
 
 CHAT = [{"role": "user", "content": "Write one."}, {"role": "assistant", "content": "It was to"}]
 SAMPLING = {"temperature": 0.9, "top_p": 0.8, "max_tokens": 30}
@@ -77,7 +77,7 @@ class FakeWhiteBox:
     def text(self, tokens):
         return f"go by way{tokens[0]}x at level {tokens[0] % 10} now." if tokens else ""
 
-    def first_identity(self):
+    def identity(self):
         return {}
 
     def chat(self, messages, **_):
@@ -89,7 +89,10 @@ class FakeWhiteBox:
     def slow_path_notice(self):
         return None
 
-    def download_bytes(self):
+    def downloads(self):
+        return {}
+
+    def seconds_for(self, tokens):
         return 0
 
 

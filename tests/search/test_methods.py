@@ -8,9 +8,9 @@ import pytest
 from presto_prompt._errors import InputError
 from presto_prompt._search.base import Problem, Trial
 from presto_prompt._search.methods import find_method
-from presto_prompt._search.presto import Presto
 from presto_prompt._search.race import Race
 from presto_prompt._search.simple import Halving, Random
+from presto_prompt._whitebox.methods.presto import Presto
 
 QUICK = {"steps": 25, "learning_rate": 1e-2, "hidden": 16}
 METHODS = {

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from presto_prompt._targets.base import CallError, Request
-from presto_prompt._targets.endpoint import Endpoint
+from presto_prompt._models.base import CallError, Request
+from presto_prompt._models.endpoint import Endpoint
 from support.server import ScriptedServer
 
 QUESTION = Request([{"role": "user", "content": "Plural of cat?"}], max_tokens=32)

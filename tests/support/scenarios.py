@@ -4,8 +4,8 @@ import json
 import zlib
 
 from presto_prompt import optimize
-from presto_prompt._targets.base import Reply
-from presto_prompt._targets.endpoint import Endpoint
+from presto_prompt._models.base import Reply
+from presto_prompt._models.endpoint import Endpoint
 from support import tasks
 from support.whitebox import levels_below, script_whitebox
 

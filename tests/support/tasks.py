@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from presto_prompt._pool.pool import Pool
+from presto_prompt._whitebox.pool.pool import Pool
 
 PROMPT = "Answer at level 3."
 CANDIDATES = [f"Answer at level {level}." for level in (1, 2, 5, 9, 4, 0, 6)]

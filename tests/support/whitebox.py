@@ -4,13 +4,16 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from presto_prompt._pool.pool import Pool
+from presto_prompt._whitebox.pool.pool import Pool
 
 
 class Model:
     name, parameters, device = "scripted", 1, SimpleNamespace(type="cuda")
 
-    def download_bytes(self):
+    def downloads(self):
+        return {}
+
+    def seconds_for(self, tokens):
         return 0
 
     def slow_path_notice(self):
@@ -41,7 +44,7 @@ def script_whitebox(monkeypatch, write):
         return Pool.from_texts(texts, features, recipe.exemplar_keys, {"whitebox": model.name})
 
     monkeypatch.setattr("presto_prompt._run.job.open_whitebox", lambda settings, target: Model())
-    monkeypatch.setattr("presto_prompt._pool.build.build_pool", build_pool)
+    monkeypatch.setattr("presto_prompt._whitebox.pool.build.build_pool", build_pool)
     return recipes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from presto_prompt._calls.ledger import dump_reply, load_reply
 from presto_prompt._files import cache_dir
-from presto_prompt._targets.base import Reply
+from presto_prompt._models.base import Reply
 
 FORMAT_VERSION = 1
 

@@ -14,7 +14,7 @@ from presto_prompt._calls.pace import Pace
 from presto_prompt._calls.progress import Phase
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._hashing import digest
-from presto_prompt._targets.base import CallError, Reply, Request, Target
+from presto_prompt._models.base import CallError, Reply, Request, Target
 
 _ATTEMPTS = 10
 _STREAK_OF_DOUBT = 6
@@ -54,11 +54,8 @@ class Caller:
         paid = (call for call in accounts.ledger.calls if call.reply and call.role == role)
         self._dearest = max((call.cost or 0 for call in paid), default=0.0)
         self._adapted_event = f"adaptations:{role}:{digest(self._identity or place)}"
-        by_role = accounts.ledger.latest(f"adaptations:{role}")  # as version 1 stored them
-        target.restore(accounts.ledger.latest(self._adapted_event) or by_role or {})
+        target.restore(accounts.ledger.latest(self._adapted_event) or {})
         self._adaptations = target.adaptations()
-        if target.local is not None:
-            self._require_same_weights(target.local.identity())
 
     def key(self, request: Request) -> str:
         """The request's name in the ledger and the cache."""
@@ -72,14 +69,14 @@ class Caller:
         async with self._buying.setdefault(key, asyncio.Lock()):
             if key in ledger.replies:
                 reply = ledger.replies[key]
-            elif cacheable and phase != "check" and (cached := self._cached(key)):
+            elif cacheable and phase != "check" and (cached := cache.get(key)):
                 reply = cached
                 ledger.write(Call(key, phase, self._role, "cached", False, 0.0, reply))
             else:
                 reply = await self._buy(request, key, phase)
                 await self._count_refusal(key, reply, phase)
                 if cacheable and reply.text:
-                    cache.put(self.target.cache_keys(key)[0], reply)
+                    cache.put(key, reply)
         if not reply.answered_with_error:
             self.known_good = request
             self.target.trust_parameters()
@@ -98,20 +95,6 @@ class Caller:
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         price = self.target.price(size, request.max_tokens)
         return None if price is None else max(price * _SURCHARGE, self._dearest)
-
-    def _require_same_weights(self, weights: object) -> None:
-        ledger, kind = self._accounts.ledger, f"weights:{digest(self._identity)}"
-        if (earlier := ledger.latest(kind)) is None:
-            ledger.append(kind, digest(weights))
-        elif earlier != digest(weights):
-            raise InputError(
-                f"The weights of {self.target.name} have changed since this run began. "
-                "Choose another --out."
-            )
-
-    def _cached(self, key: str) -> Reply | None:
-        replies = map(self._accounts.cache.get, self.target.cache_keys(key))
-        return next(filter(None, replies), None)
 
     async def _buy(self, request: Request, key: str, phase: Phase) -> Reply:
         failures, successes_before = 0, self.gate.successes

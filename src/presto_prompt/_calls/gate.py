@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from presto_prompt._errors import StoppedError
-from presto_prompt._targets.base import CallError
+from presto_prompt._models.base import CallError
 
 _RATE_LIMIT_PATIENCE = 5  # Limits are often per minute, so they are waited out for longer.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from presto_prompt._errors import InputError
-from presto_prompt._targets.base import Reply
+from presto_prompt._models.base import Reply
 
 FORMAT_VERSION = 2
 

@@ -16,7 +16,7 @@ from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.pace import Pace
 from presto_prompt._calls.progress import Observer, Phase, Progress
 from presto_prompt._errors import StoppedError
-from presto_prompt._targets.base import Reply, Target
+from presto_prompt._models.base import Reply, Target
 
 _REPLIES_BEFORE_GIVING_UP = 16
 

@@ -11,7 +11,7 @@ import typer
 from presto_prompt._errors import InputError
 
 if TYPE_CHECKING:
-    from presto_prompt._bench.speed.measure import Figure
+    from presto_prompt._study.speed.measure import Figure
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -51,7 +51,7 @@ def speed(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Time presto beside plain PyTorch on the same work. Exits with 1 if their results differ."""
-    from presto_prompt._bench.speed.suite import Suite
+    from presto_prompt._study.speed.suite import Suite
 
     figures = []
     with tempfile.TemporaryDirectory() as folder:

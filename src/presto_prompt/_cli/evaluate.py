@@ -7,9 +7,9 @@ import typer
 
 from presto_prompt._cli.options import Arguments, DryRun, Json, require, with_settings
 from presto_prompt._cli.output import show_plan, show_result
-from presto_prompt._config.file import with_prompts_read
-from presto_prompt._config.settings import Evaluate
 from presto_prompt._errors import InputError
+from presto_prompt._settings.file import with_prompts_read
+from presto_prompt._settings.settings import Evaluate
 
 if TYPE_CHECKING:
     from presto_prompt._results import Evaluation

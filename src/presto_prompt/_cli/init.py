@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from presto_prompt._cli.options import Arguments, flags_of, option, run_folder, with_flags
-from presto_prompt._config.file import USUAL_FILE, looks_like_a_key, with_prompts_read
-from presto_prompt._config.kinds import kinds_of
-from presto_prompt._config.settings import DEFAULT_MAX_CALLS, Reading, Scoring
 from presto_prompt._errors import InputError
 from presto_prompt._files import write_whole
 from presto_prompt._report.text import printable
+from presto_prompt._settings.file import USUAL_FILE, looks_like_a_key, with_prompts_read
+from presto_prompt._settings.kinds import kinds_of
+from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Reading, Scoring
 
 _HEADING = """\
 # Settings for presto. Each key is a flag's name with underscores, and a flag wins over its key.
@@ -67,7 +67,7 @@ def init(
 
 def _columns(given: Arguments) -> Arguments:
     """The columns that were found, where naming them reads the same rows."""
-    from presto_prompt._config.resolve import read_examples
+    from presto_prompt._task.resolve import read_examples
 
     prompts = [with_prompts_read(given).get("prompt")]
     reading = {name: given[name] for name in given.keys() & kinds_of(Scoring)}

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
+from presto_prompt._data.bulk import without_collection
+from presto_prompt._data.dataset import Dataset
+from presto_prompt._data.splits import class_counts, split_examples
 from presto_prompt._errors import InputError
 from presto_prompt._report.text import printable
-from presto_prompt._task.bulk import without_collection
-from presto_prompt._task.dataset import Dataset
-from presto_prompt._task.splits import class_counts, split_examples
 
 _ROWS_SHOWN = 3
 _CHARACTERS_SHOWN = 100

@@ -15,10 +15,10 @@ from presto_prompt._cli.paper import paper
 from presto_prompt._cli.pool import pool
 from presto_prompt._cli.record import record
 from presto_prompt._cli.replay import replay
-from presto_prompt._config.extras import explaining_missing_packages
-from presto_prompt._config.settings import Reading
 from presto_prompt._errors import CapReachedError, InputError, StoppedError
 from presto_prompt._report.text import printable
+from presto_prompt._settings.extras import explaining_missing_packages
+from presto_prompt._settings.settings import Reading
 
 app = typer.Typer(
     add_completion=False,
@@ -56,7 +56,7 @@ def inspect(arguments: Arguments, as_json: Json = False) -> None:
     """Show how a file is read and split. No model, no cost."""
     require(arguments, "inspect", "examples")
     from presto_prompt._cli.inspect import show
-    from presto_prompt._config.resolve import read_examples
+    from presto_prompt._task.resolve import read_examples
 
     show(read_examples(Reading(**arguments), arguments["examples"]), as_json)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from presto_prompt._cli.options import Arguments, DryRun, Json, require, run_folder, with_settings
 from presto_prompt._cli.output import show_plan, show_result
-from presto_prompt._config.file import with_prompts_read
 from presto_prompt._errors import StoppedError
+from presto_prompt._settings.file import with_prompts_read
 
 _DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _DEMO_PROMPT = "Is this review positive or negative? Answer with one word."
@@ -16,16 +16,14 @@ _DEMO_PROMPT = "Is this review positive or negative? Answer with one word."
 def optimize(arguments: Arguments, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Find a better instruction and test it. The same command again resumes."""
     require(arguments, "optimize", "examples", "program" if "program" in arguments else "target")
-    from presto_prompt._run.folder import began_as_released
 
-    out = arguments["out"] = run_folder(arguments)
-    _run(with_prompts_read(arguments, formats=not began_as_released(out)), dry_run, as_json)
+    arguments["out"] = run_folder(arguments)
+    _run(with_prompts_read(arguments), dry_run, as_json)
 
 
 @with_settings
 def demo(arguments: Arguments, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Run the main job on a bundled task and a small local model. No key, no GPU."""
-    from presto_prompt._run.folder import began_as_released
 
     out = arguments.get("out", Path("runs", f"demo-{arguments.get('seed', 0)}"))
     with resources.as_file(resources.files("presto_prompt") / "_cli" / "demo.csv") as examples:
@@ -34,7 +32,7 @@ def demo(arguments: Arguments, dry_run: DryRun = False, as_json: Json = False) -
             "target": f"hf:{_DEMO_MODEL}",
             "pool_size": 96,
             "max_calls": 280,
-            "prompt": None if began_as_released(out) else _DEMO_PROMPT,
+            "prompt": _DEMO_PROMPT,
             "out": out,
         }
         _run(bundled | arguments, dry_run, as_json)
@@ -42,14 +40,12 @@ def demo(arguments: Arguments, dry_run: DryRun = False, as_json: Json = False) -
 
 def _run(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
     from presto_prompt import _api
-    from presto_prompt._config.settings import Optimize
-    from presto_prompt._run.folder import began_as_released
     from presto_prompt._run.job import prepare
     from presto_prompt._run.plan import make_plan
+    from presto_prompt._settings.settings import Optimize
 
     if dry_run:
-        as_released = began_as_released(arguments["out"])
-        show_plan(make_plan(prepare(Optimize(**arguments), as_released=as_released)), as_json)
+        show_plan(make_plan(prepare(Optimize(**arguments))), as_json)
         return
     try:
         show_result(_api.optimize(**arguments), as_json)

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-from presto_prompt._config.commands import COMMANDS
-from presto_prompt._config.file import USUAL_FILE, SettingsFile, overlay
-from presto_prompt._config.kinds import Kind, Switch
 from presto_prompt._errors import CapReachedError, InputError
 from presto_prompt._report.text import printable
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.file import USUAL_FILE, SettingsFile, overlay
+from presto_prompt._settings.kinds import Kind, Switch
 
 Arguments = dict[str, Any]
 Command = Callable[..., None]

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from presto_prompt._cli.options import Arguments, DryRun, Json, flags_of, option, with_flags
-from presto_prompt._config.kinds import Pairs
-from presto_prompt._config.settings import TARGETS, Optimize
 from presto_prompt._errors import InputError, StoppedError
+from presto_prompt._settings.kinds import Pairs
+from presto_prompt._settings.settings import TARGETS, Optimize
 
 if TYPE_CHECKING:
-    from presto_prompt._bench.paper.study import Study
+    from presto_prompt._study.paper.study import Study
 
 _EXPERIMENTS = (
     "main, reasoning, ablation, gamma, preimage, models, structure, time, coverage, predictor or "
@@ -73,8 +73,8 @@ def paper(
     if report_only:
         _report(out, as_json)
         return
-    from presto_prompt._bench.paper import runner
     from presto_prompt._report.terminal import watch
+    from presto_prompt._study.paper import runner
 
     study = _study(flags, arguments)
     work = runner.prepare(study)
@@ -95,8 +95,8 @@ def paper(
 
 
 def _study(flags: dict[str, Any], arguments: Arguments) -> "Study":
-    from presto_prompt._bench.paper.models import default_whitebox
-    from presto_prompt._bench.paper.study import Study
+    from presto_prompt._study.paper.models import default_whitebox
+    from presto_prompt._study.paper.study import Study
 
     shard = re.fullmatch(r"(\d+)/(\d+)", flags["shard"])
     if shard is None:
@@ -124,7 +124,7 @@ def _study(flags: dict[str, Any], arguments: Arguments) -> "Study":
 
 
 def _report(out: Path, as_json: bool) -> None:
-    from presto_prompt._bench.paper.reporting.page import write_report
+    from presto_prompt._study.paper.reporting.page import write_report
 
     page, results = write_report(out)
     print(json.dumps(results) if as_json else page)

@@ -4,8 +4,8 @@ import json
 import re
 
 from presto_prompt._cli.options import Arguments, Json, require, with_settings
-from presto_prompt._config.settings import Pooling
 from presto_prompt._errors import InputError
+from presto_prompt._settings.settings import Pooling
 
 _SHOWN = 8
 
@@ -14,10 +14,10 @@ _SHOWN = 8
 def pool(arguments: Arguments, as_json: Json = False) -> None:
     """Build a pool, say on a GPU machine, to search elsewhere with --pool FILE."""
     require(arguments, "pool", "examples", "out")
-    from presto_prompt._pool.pool import Pool
     from presto_prompt._report.terminal import watch
     from presto_prompt._report.text import one_line
-    from presto_prompt._writers.pooling import save_pool
+    from presto_prompt._whitebox.pool.pool import Pool
+    from presto_prompt._whitebox.pooling import save_pool
 
     out, shard = arguments.pop("out"), arguments.pop("shard", None)
     ray, quiet = arguments.pop("ray", False), arguments.pop("quiet", False)

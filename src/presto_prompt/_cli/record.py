@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from presto_prompt._cli.options import Arguments, Json, flags_of, option, with_flags
-from presto_prompt._config.settings import TARGETS
 from presto_prompt._errors import InputError
+from presto_prompt._settings.settings import TARGETS
 
 
 @with_flags(
@@ -31,8 +31,8 @@ def record(
     as_json: Json = False,
 ) -> None:
     """Store a pool with every instruction's score on every row. The same command resumes."""
-    from presto_prompt._bench import record as bench
     from presto_prompt._report.terminal import watch
+    from presto_prompt._study import record as bench
 
     settings = bench.Recording(
         examples,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from presto_prompt._cli.options import Arguments, Json, flags_of, option, with_flags
-from presto_prompt._config.settings import Optimize
+from presto_prompt._settings.settings import Optimize
 
 
 @with_flags(flags_of("method", "options"))
@@ -21,8 +21,8 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a search on recorded scores, over many seeds, at no cost."""
-    from presto_prompt._bench.landscape import Landscape
-    from presto_prompt._bench.replay import ENOUGH_ROOM, replay_seeds, room_of
+    from presto_prompt._study.landscape import Landscape
+    from presto_prompt._study.replay import ENOUGH_ROOM, replay_seeds, room_of
 
     method, options = arguments.get("method", Optimize.method), arguments.get("options", {})
     recorded = Landscape.load(landscape)

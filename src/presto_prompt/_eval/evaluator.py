@@ -9,16 +9,16 @@ from typing import Literal
 from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.progress import Phase
 from presto_prompt._calls.session import Session
-from presto_prompt._config.resolve import Models
+from presto_prompt._data.example import Example, fold
 from presto_prompt._eval.program import Ask, Program, Prompt, Step, Trace
 from presto_prompt._eval.room import ask_with_room, most_tokens
 from presto_prompt._eval.usage import Usage
 from presto_prompt._messages import Message
-from presto_prompt._targets.base import Reply, Request
+from presto_prompt._metrics import Grade, Metric
+from presto_prompt._metrics.structured import keys_of
+from presto_prompt._models.base import Reply, Request
+from presto_prompt._settings.models import Models
 from presto_prompt._task.additions import LABEL_METRICS
-from presto_prompt._task.example import Example, fold
-from presto_prompt._task.metrics import Grade, Metric
-from presto_prompt._task.metrics.structured import keys_of
 
 Gap = Literal["outage", "rejected", "truncated", "ungraded"]
 
@@ -139,7 +139,7 @@ class Evaluator:
         has_strayed = not any(fold(answer).startswith(fold(cut.text)) for answer in row.answers)
         if not self.gives_room or (must_equal and has_strayed):
             return 0
-        return most_tokens(cut, is_local=self.target.target.local is not None)
+        return most_tokens(cut, is_local=self.target.target.is_local)
 
     async def _grade(
         self, trace: Trace, prompt: Prompt, row: Example, phase: Phase | None, keys: list[str]
@@ -147,7 +147,7 @@ class Evaluator:
         async def ask_judge(question: list[Message]) -> str:
             assert self.judge is not None
             request = Request(question, self.judge_max_tokens)
-            most = partial(most_tokens, is_local=self.judge.target.local is not None)
+            most = partial(most_tokens, is_local=self.judge.target.is_local)
             ask = self._ask(self.judge, phase, keys)
             return (await ask_with_room(ask, request, most)).reply.text
 

@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from presto_prompt._callables import users_traceback
-from presto_prompt._config.programs import FIELD, takes_llm
+from presto_prompt._data.example import Example
+from presto_prompt._data.layouts.messages import read_turns
+from presto_prompt._data.layouts.tools import read_tools
 from presto_prompt._eval.program import Ask, Program, Prompt, Step, Trace
 from presto_prompt._messages import Message
-from presto_prompt._targets.base import Request
-from presto_prompt._targets.own_client import as_answer, in_own_thread, is_async
-from presto_prompt._task.example import Example
-from presto_prompt._task.layouts.messages import read_turns
-from presto_prompt._task.layouts.tools import read_tools
+from presto_prompt._models.base import Request
+from presto_prompt._models.own_client import as_answer, in_own_thread, is_async
+from presto_prompt._task.programs import FIELD, takes_llm
 from presto_prompt._task.prompt_file import check_messages
 from presto_prompt._task.template import Template
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from presto_prompt._calls.session import Session
+from presto_prompt._data.example import Example
 from presto_prompt._eval.paired import Paired
 from presto_prompt._eval.program import Prompt
 from presto_prompt._hashing import digest
-from presto_prompt._task.example import Example
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._calls.progress import Phase
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Evaluator, Rollout, begin_together, explain_gaps
 from presto_prompt._eval.program import Prompt
 from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import Comparison, compare
-from presto_prompt._task.example import Example
 
 MOST_LOST_FOR_A_VERDICT = 0.05
 

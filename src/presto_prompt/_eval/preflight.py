@@ -8,8 +8,7 @@ from statistics import fmean
 
 from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.session import Session
-from presto_prompt._config import resolve
-from presto_prompt._config.settings import Scoring
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError, PrestoError, StoppedError
 from presto_prompt._eval.estimate import Estimator
 from presto_prompt._eval.evaluator import Evaluator
@@ -17,10 +16,11 @@ from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
 from presto_prompt._eval.program import TwoStages
 from presto_prompt._eval.room import ask_with_room, most_tokens
 from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._targets.base import Reply, Request
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import check_metric, infer_answer_field, tool_calls
-from presto_prompt._task.metrics.structured import keys_of, read_field
+from presto_prompt._metrics import check_metric, infer_answer_field, tool_calls
+from presto_prompt._metrics.structured import keys_of, read_field
+from presto_prompt._models.base import Reply, Request
+from presto_prompt._settings.settings import Scoring
+from presto_prompt._task import resolve
 from presto_prompt._tool_calls import read_calls
 
 _ROWS_WITH_A_PROMPT = 3
@@ -75,7 +75,7 @@ def preflight(
     if isinstance(program, FunctionProgram | OwnClientProgram):
         return _check_function(evaluator, settings, rows, labelled, fixed)
     longest = max((estimate_tokens(a) for row in labelled for a in row.answers), default=0)
-    for_a_label = max(16 if target.local else 64, 2 * longest + 8) if longest else 256
+    for_a_label = max(16 if target.is_local else 64, 2 * longest + 8) if longest else 256
     has_tools = rows[0].tools is not None  # Some servers fail on a call that is cut off.
     needs_room = isinstance(program, TwoStages) or (has_tools and target.takes_tools)
     floor = max(for_a_label, _FIRST_STAGE_TOKENS) if needs_room else for_a_label
@@ -98,7 +98,7 @@ def preflight(
         if infer and has_prompt:
             evaluator = _with_answer_field(evaluator, settings, texts, rows, labelled)
         evaluator = _with_json_keys(evaluator, texts, has_prompt)
-    elif target.local and not reasons:
+    elif target.is_local and not reasons:
         # Only a local model's reply is begun with the cue. Others may restate much before it.
         program = replace(program, answer_max_tokens=min(for_a_label, limit))
 
@@ -124,7 +124,7 @@ def _check_function(
 ) -> Checked:
     """A bug that shows on all the first rows is reported with its traceback, before the search."""
     program, target = evaluator.program, evaluator.target
-    program = replace(program, max_tokens=fixed or (128 if target.target.local else 1024))
+    program = replace(program, max_tokens=fixed or (128 if target.target.is_local else 1024))
     asked: list[Reply] = []
 
     async def ask(request: Request) -> Reply:
@@ -212,7 +212,7 @@ async def _first_replies(
     The last question is a spare, in case the others are rows that always fail.
     """
     name, limit, ceiling = caller.target.name, fixed or floor, None
-    most_for_text = (128 if caller.target.local else 1024) if whole else 0
+    most_for_text = (128 if caller.target.is_local else 1024) if whole else 0
 
     def most(cut: Reply) -> int:
         return 0 if fixed else most_for_text if cut.text else most_tokens(cut, is_local=False)

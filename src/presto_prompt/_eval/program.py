@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from itertools import cycle
 
+from presto_prompt._data.example import Example
 from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._targets.base import Reply, Request
-from presto_prompt._task.example import Example
+from presto_prompt._models.base import Reply, Request
 from presto_prompt._task.reasoning import read_answer, second_stage
 from presto_prompt._task.template import Template
 

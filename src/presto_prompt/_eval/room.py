@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._eval.program import Ask
-from presto_prompt._targets.base import Reply, Request
+from presto_prompt._models.base import Reply, Request
 
 _MOST_FOR_REASONING = 16_384
 _MOST_FOR_TEXT = 4096

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from presto_prompt._targets.base import Reply
+from presto_prompt._models.base import Reply
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from presto_prompt._eval.program import Prompt
-from presto_prompt._pool.pool import Pool
+from presto_prompt._whitebox.pool.pool import Pool
 
 Origin = Literal[
     "prompt", "given", "addition", "pool", "draft", "rewrite", "repair", "proposer", "whitebox"

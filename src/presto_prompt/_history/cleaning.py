@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from presto_prompt._pool.views import sentence_end
-from presto_prompt._task.example import fold
+from presto_prompt._data.example import fold
+from presto_prompt._whitebox.pool.views import sentence_end
 
 _WRAPPER = re.compile(
     r"\A(?:(?:sure|certainly|okay|here is|here's)\b[^\n]*:\s*\n+"

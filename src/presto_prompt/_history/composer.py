@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from presto_prompt._data.example import Example
+from presto_prompt._data.exemplars import class_of
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._task import additions
-from presto_prompt._task.example import Example
-from presto_prompt._task.exemplars import class_of
 from presto_prompt._task.template import Template
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from presto_prompt._history.candidates import Candidate, Candidates, Round
 from presto_prompt._history.cleaning import clean, form
 from presto_prompt._history.composer import Composer
-from presto_prompt._pool.pool import Pool
+from presto_prompt._whitebox.pool.pool import Pool
 
 _OWN = ("prompt", "given")
 

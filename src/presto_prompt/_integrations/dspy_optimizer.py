@@ -13,20 +13,20 @@ from dspy.teleprompt.teleprompt import Teleprompter
 
 from presto_prompt._api import optimize_in
 from presto_prompt._callables import definition
-from presto_prompt._config.settings import DEFAULT_MAX_CALLS, Optimize
+from presto_prompt._data.exemplars import USUAL_COUNT
 from presto_prompt._errors import CapReachedError, InputError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._files import cache_dir
 from presto_prompt._history.cleaning import clean
 from presto_prompt._integrations.dspy_rows import INPUT, OUTPUT, Rows, seen_by
 from presto_prompt._integrations.dspy_runner import Runner, Turnstile, with_instructions
+from presto_prompt._models.resolve import ModelSpec
 from presto_prompt._results import Result
 from presto_prompt._run.job import Host, Job
 from presto_prompt._run.record import winner_of
-from presto_prompt._targets.resolve import ModelSpec
-from presto_prompt._task.exemplars import USUAL_COUNT
+from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
 from presto_prompt._task.template import Template
-from presto_prompt._writers.pooling import make_pool, make_recipe, open_whitebox
+from presto_prompt._whitebox.pooling import make_pool, make_recipe, open_whitebox
 
 _GUIDANCE = "DSPy adds the fields and the reply's format to each prompt. Say nothing about either."
 

@@ -7,9 +7,9 @@ from typing import Any
 import dspy
 from pydantic_core import to_jsonable_python
 
+from presto_prompt._data.example import Example
+from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._errors import InputError
-from presto_prompt._task.example import Example
-from presto_prompt._task.readers.cells import cell_text
 from presto_prompt._task.template import format_inputs
 
 INPUT, OUTPUT = "input", "output"

@@ -24,9 +24,9 @@ from presto_prompt._eval.functions import Halt
 from presto_prompt._eval.program import Step, Trace
 from presto_prompt._integrations.dspy_rows import INPUT, Rows, as_text
 from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._targets.answers import Answer
-from presto_prompt._targets.base import Reply
-from presto_prompt._targets.failures import ABOUT_ONE_REQUEST, Failure
+from presto_prompt._models.answers import Answer
+from presto_prompt._models.base import Reply
+from presto_prompt._models.failures import ABOUT_ONE_REQUEST, Failure
 
 _PAUSES = (0, 1, 2, 4, 8, 15)  # seconds before each further try of a run that met an outage
 

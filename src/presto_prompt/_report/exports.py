@@ -4,13 +4,13 @@ import json
 import re
 import sys
 
-from presto_prompt._engine.roles import fold_system
 from presto_prompt._errors import InputError
+from presto_prompt._metrics import tool_calls
+from presto_prompt._models.parameters import SYSTEM_ROLE
+from presto_prompt._prompt.roles import fold_system
 from presto_prompt._report.text import printable
 from presto_prompt._run.record import Record, recommended, winner_of
-from presto_prompt._targets.parameters import SYSTEM_ROLE
 from presto_prompt._task import reasoning
-from presto_prompt._task.metrics import tool_calls
 from presto_prompt._task.template import Template
 
 _UNSEEN = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from presto_prompt._task.marks import placeholder
+from presto_prompt._prompt.marks import placeholder
 
 # A last brace would join those of a placeholder after it, and a stray "#}" is a syntax error.
 _LIVE = re.compile(r"\{(?=[{%#]|\Z)|#(?=\})|\A(?:f(?=ile://)|p(?=ackage:))")

@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from presto_prompt._messages import Message
+from presto_prompt._models.presets import BEDROCK_URL, PRESETS
 from presto_prompt._report.nunjucks import variable_names, with_variables
 from presto_prompt._report.promptfoo_grading import Grading
 from presto_prompt._run.record import Details, TestRow
-from presto_prompt._targets.presets import BEDROCK_URL, PRESETS
 
 _LOCAL_SERVER = "http://localhost:8000/v1"
 _CUSTOMERS_URLS = {

@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any
 
+from presto_prompt._metrics import extract, final
+from presto_prompt._metrics.structured import bare_label, parse_json
 from presto_prompt._report.nunjucks import literal
 from presto_prompt._run.record import Details
-from presto_prompt._task.metrics import extract, final
-from presto_prompt._task.metrics.structured import bare_label, parse_json
 
 _UNFENCE = r"text = text.replace(/^```\w*\s*|\s*```$/g, '');"
 _FOLD = r"text = text.trim().toLowerCase().replace(/\s*[.。]$/, '');"

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from presto_prompt._config.settings import Evaluate
+from presto_prompt._data.copies import cluster_numbers
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._run.record import Details, Record, has_new_winner
-from presto_prompt._task.copies import cluster_numbers
-from presto_prompt._task.example import Example
+from presto_prompt._settings.settings import Evaluate
 
 
 def as_in_run(settings: Evaluate, record: Record) -> Evaluate:

@@ -2,8 +2,8 @@
 
 from presto_prompt._eval.usage import Usage
 from presto_prompt._history.history import History
+from presto_prompt._models.base import Target
 from presto_prompt._run.record import FrontierPoint
-from presto_prompt._targets.base import Target
 from presto_prompt._writers.trimming.shortening import BRIEFLY
 
 _OUTPUT_IN_INPUT_TOKENS = 4  # the usual ratio of their prices

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._run.record import Lineage, Parts, read_record, recommended
-from presto_prompt._task.example import Example
 from presto_prompt._task.template import Template
 
 

@@ -9,9 +9,8 @@ from typing import Any
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
-from presto_prompt._config import resolve
-from presto_prompt._config.settings import Evaluate, GivenPrompt
-from presto_prompt._config.tools import check_tools
+from presto_prompt._data.copies import cluster_numbers
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval import estimate
 from presto_prompt._eval.evaluator import Evaluator
@@ -22,17 +21,18 @@ from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import Comparison, mean_with_interval
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
+from presto_prompt._metrics import Metric, doubtful_labels
 from presto_prompt._run import evaluation_record as stored
 from presto_prompt._run.confirm import as_in_run, fresh_rows
 from presto_prompt._run.folder import open_evaluation
 from presto_prompt._run.plan import Plan
 from presto_prompt._run.record import baseline_of, read_record, winner_of
 from presto_prompt._run.warnings import of_low_scores
-from presto_prompt._task import reasoning
-from presto_prompt._task.copies import cluster_numbers
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Metric, doubtful_labels
+from presto_prompt._settings.models import Models, cap_of, make_models, open_session
+from presto_prompt._settings.settings import Evaluate, GivenPrompt
+from presto_prompt._task import reasoning, resolve
 from presto_prompt._task.template import Template
+from presto_prompt._task.tools import check_tools
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class EvaluationJob:
     settings: Evaluate
     rows: list[Example]
     metric: Metric
-    entries: list[tuple[resolve.Models, list[tuple[Template, Prompt]]]]
+    entries: list[tuple[Models, list[tuple[Template, Prompt]]]]
     warnings: list[str]
     answer_cue: str | None
     folder: Path | None
@@ -79,7 +79,7 @@ class EvaluationJob:
     def cap(self) -> Amount:
         """By default, what the file needs, and room to repeat calls that are lost or cut off."""
         calls = self.settings.max_calls or self.calls * 5 // 2 + 20
-        return resolve.cap_of(calls, self.settings.max_cost)
+        return cap_of(calls, self.settings.max_cost)
 
     def key(self) -> str | None:
         """Equal for equal evaluations. None if a model is a function, which may have changed."""
@@ -112,7 +112,7 @@ def prepare(settings: Evaluate) -> EvaluationJob:
     entries = []
     given: Any = settings.target
     for spec in given if isinstance(given, list | tuple) else [given]:
-        models = resolve.make_models(settings, spec, metric)
+        models = make_models(settings, spec, metric)
         if record is None:
             templates = [
                 resolve.make_template(prompt, dataset, models.target, two_stages=settings.reasoning)
@@ -156,7 +156,7 @@ def make_plan(job: EvaluationJob) -> Plan:
     return Plan.of(
         usage,
         cap,
-        downloads=estimate.downloads([target.local for target in targets]),
+        downloads={n: size for target in targets for n, size in target.downloads().items()},
         facts=facts,
         splits={"test": len(job.rows)},
         warnings=job.warnings,
@@ -176,7 +176,7 @@ def run(
     with (
         full_disk_stops(),
         open_evaluation(job.key()) as ledger,
-        resolve.open_session(job.settings, ledger, job.cap, observer) as session,
+        open_session(job.settings, ledger, job.cap, observer) as session,
     ):
         arms = _checked_arms(job, session)
         most_lost = MOST_LOST_FOR_A_VERDICT if len(arms) > 1 else 0.5

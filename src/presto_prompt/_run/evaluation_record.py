@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, get_args
 
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._eval.paired import Paired
 from presto_prompt._files import write_whole
 from presto_prompt._messages import Message
+from presto_prompt._metrics import Metric
 from presto_prompt._run.folder import LEDGER, REPORT
 from presto_prompt._run.record import FILE_NAME as RUN_RECORD
 from presto_prompt._run.record import Side
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Metric
 
 FORMAT = "presto-evaluation"
 FORMAT_VERSION = 1

@@ -1,12 +1,10 @@
 """The run's folder: one process at a time, and always the same job."""
 
 import shutil
-import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -67,22 +65,6 @@ def open_run(
             ledger.append("id", uuid.uuid4().hex)
             ledger.append("job", fingerprint)
         yield ledger
-
-
-def began_as_released(folder: str | PathLike[str] | None) -> bool:
-    """Whether the folder holds work that the first release began, and that goes on by its rules."""
-    if folder is None or not (path := Path(folder).expanduser() / LEDGER).is_file():
-        return False
-    try:
-        with closing(sqlite3.connect(path)) as ledger:
-            (version,) = ledger.execute("PRAGMA user_version").fetchone()
-            kinds = [kind for (kind,) in ledger.execute("SELECT kind FROM events ORDER BY id")]
-    except sqlite3.Error:
-        return False  # Opening the run will say what is wrong with it.
-    if version == 1:
-        return any(kind in _WORK for kind in kinds) or path.with_name(POOL).exists()
-    # One that had nothing to lose started again after its migration, with a new id.
-    return "migrated" in kinds and "id" not in kinds[kinds.index("migrated") :]
 
 
 @contextmanager

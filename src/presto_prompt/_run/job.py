@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._callables import source_hash
-from presto_prompt._config import resolve
-from presto_prompt._config.given import given_instructions
-from presto_prompt._config.programs import load_program, takes_llm, template_of_prompts
-from presto_prompt._config.settings import DEFAULT_MAX_CALLS, Optimize
-from presto_prompt._config.sources import WRITTEN, Sources, choose_sources, trims
-from presto_prompt._config.tools import check_tools
+from presto_prompt._data.dataset import Dataset
+from presto_prompt._data.example import Example
+from presto_prompt._data.exemplars import all_labels, classes
+from presto_prompt._data.splits import Splits, split_examples
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import MOST_CALLS_OF_A_ROW, program_of_function
@@ -24,27 +22,36 @@ from presto_prompt._hashing import digest
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.composer import Composer
 from presto_prompt._history.obligations import lost_obligations
-from presto_prompt._pool.pool import Pool
+from presto_prompt._metrics import Metric, doubtful_labels
+from presto_prompt._models.own_client import OwnClient
+from presto_prompt._prompt.marks import MARK
 from presto_prompt._run.allocation import Demand
 from presto_prompt._run.earlier import Earlier
 from presto_prompt._run.folder import REPLY_LIMIT
 from presto_prompt._search.base import Problem, Search
 from presto_prompt._search.methods import find_method
 from presto_prompt._search.trimming import Trimming
-from presto_prompt._targets.own_client import OwnClient
+from presto_prompt._settings.models import (
+    Models,
+    cap_of,
+    make_baseline_target,
+    make_models,
+    make_proposer,
+)
+from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
+from presto_prompt._task import resolve
 from presto_prompt._task.additions import format_sentence
-from presto_prompt._task.dataset import Dataset
-from presto_prompt._task.example import Example
-from presto_prompt._task.exemplars import all_labels, classes
-from presto_prompt._task.marks import MARK
-from presto_prompt._task.metrics import Metric, doubtful_labels
-from presto_prompt._task.splits import Splits, split_examples
+from presto_prompt._task.given import given_instructions
+from presto_prompt._task.programs import load_program, takes_llm, template_of_prompts
+from presto_prompt._task.sources import WRITTEN, Sources, choose_sources, trims
 from presto_prompt._task.template import Template
+from presto_prompt._task.tools import check_tools
+from presto_prompt._whitebox.pool.pool import Pool
+from presto_prompt._whitebox.pooling import open_whitebox, spare_sets, weights_of
 from presto_prompt._writers.learning.scope import Learning
-from presto_prompt._writers.pooling import open_whitebox, spare_sets
 
 if TYPE_CHECKING:
-    from presto_prompt._engine.model import LocalModel
+    from presto_prompt._whitebox.engine.model import LocalModel
 
 DEFAULT_MAX_LENGTH = 2000
 _TYPICAL_INSTRUCTION = "word " * 20
@@ -63,7 +70,7 @@ class Job:
     splits: Splits
     template: Template
     metric: Metric
-    models: resolve.Models
+    models: Models
     make_search: Callable[[Problem], Search]
     given: list[str]
     max_length: int
@@ -114,7 +121,7 @@ class Job:
 
     @property
     def overlaps(self) -> bool:
-        return self.models.target.local is None and not self.learning.as_released
+        return not self.models.target.is_local
 
     def lost_obligations(self, instruction: str) -> list[str]:
         """A short prompt may be replaced whole. Only a marked or rewritten one has obligations."""
@@ -157,7 +164,7 @@ class Job:
             self.program.calls_per_row if self.function else 2 if self.models.baseline else 1
         )
         return Demand(
-            cap=resolve.cap_of(self.max_calls, self.settings.max_cost),
+            cap=cap_of(self.max_calls, self.settings.max_cost),
             calls_per_row=self.program.calls_per_row + (self.models.judge is not None),
             check_calls=len(self.check_rows) * first_calls + len(self.models.all) - 1,
             test_rows=len(self.splits.test),
@@ -244,7 +251,7 @@ class Job:
         if self.answer_cue is not None:
             fingerprint["--reasoning"] = self.answer_cue
         if settings.grow is not None:
-            fingerprint["--grow"] = sorted(self._stored_growth())
+            fingerprint["--grow"] = sorted(self.grow)
         if self.earlier is not None:
             fingerprint["--from-run"] = digest([self.baseline.text, self.baseline.turns])
         if self.function is not None:
@@ -267,43 +274,34 @@ class Job:
             fingerprint["--notes"] = digest([row.note for row in self.open_rows])
         return fingerprint
 
-    def _stored_growth(self) -> frozenset[str]:
-        """The first release named rewrites only where it had the user's words and exemplars."""
-        has_both = self.template.baseline and self.splits.exemplars
-        return self.grow - {"rewrites"} if self.learning.as_released and not has_both else self.grow
 
-
-def prepare(settings: Optimize, *, as_released: bool = False, host: Host | None = None) -> Job:
-    """With `as_released`, files are read, rows split and writers chosen as in the first release."""
+def prepare(settings: Optimize, *, host: Host | None = None) -> Job:
     function = load_program(settings)
     make_search = find_method(settings.method, settings.options)
     if trims(settings):
         make_search = partial(Trimming, margin=settings.margin)
-    sources = choose_sources(settings, as_released)
+    sources = choose_sources(settings)
     pool = None if settings.pool is None else Pool.load(Path(settings.pool).expanduser())
     earlier = None if settings.from_run is None else Earlier.read(settings.from_run, settings.out)
     if earlier is not None and settings.input is None:
         settings = replace(settings, input=earlier.template.columns)
-    dataset, splits, warnings = _read_and_split(settings, pool, sources, earlier, as_released)
+    dataset, splits, warnings = _read_and_split(settings, pool, sources, earlier)
     open_rows = splits.exemplars + splits.search
-    metric = resolve.make_metric(
-        settings, open_rows, implied=dataset.metric, as_released=as_released
-    )
+    metric = resolve.make_metric(settings, open_rows, implied=dataset.metric)
     own = OwnClient(function) if function and not takes_llm(function) else None
-    models = resolve.make_models(settings, settings.target, metric, own)
+    models = make_models(settings, settings.target, metric, own)
     if function is None:
         warnings += check_tools(open_rows + splits.test, models.target, settings)
     if sources.proposes:
-        models = replace(models, proposer=resolve.make_proposer(settings))
+        models = replace(models, proposer=make_proposer(settings))
     if settings.baseline_target is not None:
-        models = replace(models, baseline=resolve.make_baseline_target(settings))
+        models = replace(models, baseline=make_baseline_target(settings))
     template = resolve.make_template(
         settings.prompt,
         dataset,
         models.target,
         rewrite=settings.rewrite or (trims(settings) and _is_unmarked(settings.prompt)),
         two_stages=settings.reasoning,
-        as_released=as_released,
     )
     if settings.prompts:
         template = template_of_prompts(settings.prompts, dataset.input_columns)
@@ -317,7 +315,7 @@ def prepare(settings: Optimize, *, as_released: bool = False, host: Host | None 
         held = earlier.baseline_among(open_rows).examples
     sentence = format_sentence(metric, open_rows)
     grow = _possible(sources, metric, splits, sentence)
-    learning = Learning(splits, template, grow, sources.proposes, settings.seed, as_released, held)
+    learning = Learning(splits, template, grow, sources.proposes, settings.seed, held)
     added = learning.added_length + (len(sentence) if "format" in grow else 0)
     max_length = settings.max_length or max(DEFAULT_MAX_LENGTH, 2 * len(template.baseline)) + added
     given = given_instructions(settings.candidates, template, max_length)
@@ -342,7 +340,7 @@ def prepare(settings: Optimize, *, as_released: bool = False, host: Host | None 
         max_length,
         learning,
         pool,
-        open_whitebox(settings, models.target.local) if sources.builds else None,
+        open_whitebox(settings, weights_of(models.target)) if sources.builds else None,
         warnings + models.warnings(),
         sources.writes_with,
         resolve.answer_cue(settings, metric, splits.search),
@@ -363,12 +361,9 @@ def _read_and_split(
     pool: Pool | None,
     sources: Sources,
     earlier: Earlier | None,
-    as_released: bool,
 ) -> tuple[Dataset, Splits, list[str]]:
     """Also returns the warnings that arose."""
-    read = partial(
-        resolve.read_examples, settings, prompts=[settings.prompt], as_released=as_released
-    )
+    read = partial(resolve.read_examples, settings, prompts=[settings.prompt])
     dataset = read(settings.examples, notes=settings.notes)
     test = None if settings.test is None else read(settings.test)
     splits = split_examples(
@@ -379,7 +374,6 @@ def _read_and_split(
         want_exemplars=sources.reads_exemplars,
         spare_sets=spare_sets(settings),
         learnt=earlier.lineage["learnt"] if earlier else (),
-        find_copies=not as_released,
     )
     warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
     if pool is not None and len(splits.exemplars) < len(set(pool.exemplar_keys)):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from presto_prompt._calls.budget import BudgetSpentError
+from presto_prompt._data.exemplars import class_numbers
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Rollout, explain_gaps
 from presto_prompt._eval.preflight import Checked
@@ -14,7 +15,6 @@ from presto_prompt._eval.program import Prompt
 from presto_prompt._history.candidates import FIRST_POOL, Candidate, Candidates
 from presto_prompt._history.cleaning import cleaning_summary
 from presto_prompt._history.history import History, pairs_of
-from presto_prompt._pool.pool import Pool
 from presto_prompt._run import writers
 from presto_prompt._run.allocation import Allocation, SearchLimits
 from presto_prompt._run.costs import expected_costs
@@ -23,7 +23,7 @@ from presto_prompt._run.loop import Loop
 from presto_prompt._run.record import StopReason
 from presto_prompt._run.suspects import ask_about_doubts
 from presto_prompt._search.base import Problem, Search
-from presto_prompt._task.exemplars import class_numbers
+from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._writers.base import Material
 from presto_prompt._writers.rounds import Rounds
 

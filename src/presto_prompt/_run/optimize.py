@@ -7,7 +7,6 @@ from pathlib import Path
 
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
-from presto_prompt._config.resolve import open_session
 from presto_prompt._errors import PrestoError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.looks import begin_look, look_name, number_look
@@ -21,6 +20,7 @@ from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.plan import stages
 from presto_prompt._run.record import Record, write_record
 from presto_prompt._run.summary import Reached, summarise
+from presto_prompt._settings.models import open_session
 
 
 def run(job: Job, folder: Path, observer: Observer, publish: Callable[[Record], None]) -> None:

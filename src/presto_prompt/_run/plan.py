@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.pace import Stage
-from presto_prompt._config.sources import GROWTH, WRITTEN
+from presto_prompt._data import exemplars
+from presto_prompt._data.splits import class_counts
 from presto_prompt._eval import estimate
 from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
 from presto_prompt._eval.usage import Usage
@@ -16,14 +17,18 @@ from presto_prompt._messages import estimate_tokens
 from presto_prompt._run.allocation import Allocation, allocate
 from presto_prompt._run.job import Job
 from presto_prompt._search.race import usual_batch
-from presto_prompt._task import exemplars, reasoning
-from presto_prompt._task.splits import class_counts
+from presto_prompt._task import reasoning
+from presto_prompt._task.sources import GROWTH, WRITTEN
+from presto_prompt._whitebox.pooling import make_recipe, weights_of
+from presto_prompt._whitebox.writers.likelihood import (
+    is_worth_ranking,
+    rows_to_rank_by,
+    tokens_to_rank,
+)
 from presto_prompt._writers.learning.draft import MOST_PASSES, TOKENS_OF_A_PART
-from presto_prompt._writers.likelihood import is_worth_ranking, rows_to_rank_by, tokens_to_rank
-from presto_prompt._writers.pooling import make_recipe
 
 if TYPE_CHECKING:
-    from presto_prompt._engine.model import LocalModel
+    from presto_prompt._whitebox.engine.model import LocalModel
 
 _TOKENS_PER_SOFT_PROMPT = 35
 _TOKENS_PER_PAPER_SOFT_PROMPT = 175
@@ -88,23 +93,22 @@ def make_plan(job: Job) -> Plan:
         )
         usage += (other + row * -1) * allocation.test_rows
 
-    local = [job.whitebox, *(model.local for model in models.all)]
+    local = [job.whitebox, *map(weights_of, models.all)]
     seconds = max(usage.seconds, sum(stage.seconds() for stage in stages(job, allocation)))
     seconds += _SECONDS_TO_LOAD * len(set(filter(None, local)))
     if job.whitebox is not None:
         seconds += _whitebox_seconds(job, job.whitebox, allocation)
-    slow = filter(None, dict.fromkeys(model.slow_path_notice() for model in local if model))
     return Plan.of(
         replace(usage, seconds=seconds),
         job.demand.cap,
-        downloads=estimate.downloads(local),
+        downloads={n: size for m in local if m for n, size in m.downloads().items()},
         facts=_facts(job, allocation),
         splits={
             "exemplars": len(splits.exemplars),
             "search": len(splits.search),
             "test": allocation.test_rows,
         },
-        warnings=[*job.warnings, *slow, *_shortfalls(job, allocation)],
+        warnings=[*job.warnings, *_shortfalls(job, allocation)],
         classes=class_counts(splits),
         detectable_gain=detectable_gain(len(set(splits.test_clusters[: allocation.test_rows]))),
     )
@@ -113,7 +117,7 @@ def make_plan(job: Job) -> Plan:
 def stages(job: Job, allocation: Allocation) -> list[Stage]:
     """What the run will wait for. Nothing, for a local target, whose time goes by its tokens."""
     target, proposer, scores = job.models.target, job.models.proposer, allocation.search
-    if target.local is not None:
+    if target.is_local:
         return []
     width, calls = target.concurrency, allocation.demand.calls_per_row
     together = _PAPER_QUERY
@@ -167,7 +171,7 @@ def _whitebox_seconds(job: Job, whitebox: "LocalModel", allocation: Allocation) 
     total, instructions = count * tokens * draws, count // _SOFT_PROMPTS_PER_INSTRUCTION
     if job.method == "auto" and is_worth_ranking(instructions, allocation.search):
         total += tokens_to_rank(rows_to_rank_by(job.splits.search)) * instructions
-    return estimate.local_seconds(whitebox, total)
+    return whitebox.seconds_for(total)
 
 
 def _facts(job: Job, allocation: Allocation) -> dict[str, str]:

@@ -9,13 +9,15 @@ from scipy.sparse.linalg import svds
 
 from presto_prompt._calls.ledger import Call
 from presto_prompt._calls.session import Session
+from presto_prompt._data.splits import class_counts
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.judgement import Judgement, judge
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
 from presto_prompt._history.candidates import Candidate, Candidates
 from presto_prompt._history.history import History
-from presto_prompt._pool.pool import Pool
+from presto_prompt._metrics import Metric
+from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
 from presto_prompt._run.costs import frontier
@@ -24,9 +26,7 @@ from presto_prompt._run.evaluation_record import side_of
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.suspects import suspect_labels
-from presto_prompt._task.metrics import Metric
-from presto_prompt._task.metrics.custom import FunctionMetric
-from presto_prompt._task.splits import class_counts
+from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._writers.trimming.deletions import sections
 
 _MAP_POINTS = 2000

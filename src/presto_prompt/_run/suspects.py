@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from presto_prompt._data.example import Example
 from presto_prompt._eval.evaluator import Evaluator, Rollout
 from presto_prompt._eval.paired import Paired
 from presto_prompt._history.history import History
+from presto_prompt._metrics import Metric
 from presto_prompt._run.record import Suspect
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Metric
 from presto_prompt._writers.learning.rows import OpenRows
 
 _BEST_PROMPTS = 3

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from presto_prompt._data.example import Example
 from presto_prompt._eval.judgement import Judgement
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
@@ -10,9 +11,8 @@ from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.cleaning import quotes_a_row
 from presto_prompt._history.history import CurvePoint, History
 from presto_prompt._messages import estimate_tokens
+from presto_prompt._metrics import Metric, explain_low_score
 from presto_prompt._task.additions import LABEL_METRICS
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Metric, explain_low_score
 
 UNTESTED_RULES = (
     "A rule that no row exercises cannot be tested, and may have been cut. Read what was cut, and "

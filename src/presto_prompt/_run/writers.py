@@ -12,13 +12,18 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.preflight import check_proposer
 from presto_prompt._history.history import History, Score
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._pool.pool import Pool
+from presto_prompt._models.base import Target
 from presto_prompt._run.allocation import Allocation
 from presto_prompt._run.folder import POOL
 from presto_prompt._run.job import Job
-from presto_prompt._targets.base import Target
+from presto_prompt._whitebox.pool.pool import Pool
+from presto_prompt._whitebox.pooling import as_pairs, make_pool, make_recipe, make_views
+from presto_prompt._whitebox.writers.drawing import Draws, ProposerDraws, SoftPromptDraws
+from presto_prompt._whitebox.writers.likelihood import PoolRanking, rows_to_rank_by
+from presto_prompt._whitebox.writers.revisions import Repairs, Rewrites
+from presto_prompt._whitebox.writers.views import FirstPool, FirstProposals, PayingViews
+from presto_prompt._whitebox.writers.workshop import Decoding, MethodWorkshop
 from presto_prompt._writers.base import Material, Writer
-from presto_prompt._writers.drawing import Draws, ProposerDraws, SoftPromptDraws
 from presto_prompt._writers.given import Alternatives, Given
 from presto_prompt._writers.learning.author import Author, brief
 from presto_prompt._writers.learning.draft import Draft
@@ -27,15 +32,10 @@ from presto_prompt._writers.learning.parts import PartWriter
 from presto_prompt._writers.learning.rewrite import Rewrite
 from presto_prompt._writers.learning.rules import RuleWriter
 from presto_prompt._writers.learning.turns import TurnsSample
-from presto_prompt._writers.likelihood import PoolRanking, rows_to_rank_by
-from presto_prompt._writers.pooling import as_pairs, make_pool, make_recipe, make_views
 from presto_prompt._writers.proposer import Proposer
-from presto_prompt._writers.revisions import Repairs, Rewrites
 from presto_prompt._writers.trimming.deletions import Deletions
 from presto_prompt._writers.trimming.shortening import Brevity, Condensing
 from presto_prompt._writers.variants import Opening, Recombination
-from presto_prompt._writers.views import FirstPool, FirstProposals, PayingViews
-from presto_prompt._writers.workshop import Decoding, MethodWorkshop
 
 _SETS_OF_EXEMPLARS = 3
 _ROWS_FOR_A_REWRITE = 10

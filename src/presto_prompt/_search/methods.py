@@ -12,13 +12,13 @@ from presto_prompt._search.base import Problem, Search
 # By import path, since PRESTO needs torch and a race does not.
 METHODS = {
     "auto": "presto_prompt._search.race:Race",
-    "presto": "presto_prompt._search.presto:Presto",
-    "ape": "presto_prompt._search.baselines.ape:Ape",
-    "instructzero": "presto_prompt._search.baselines.instructzero:InstructZero",
-    "instinct": "presto_prompt._search.baselines.instinct:Instinct",
-    "zopo": "presto_prompt._search.baselines.zopo:Zopo",
-    "evoprompt": "presto_prompt._search.baselines.evoprompt:EvoPrompt",
-    "opro": "presto_prompt._search.baselines.opro:Opro",
+    "presto": "presto_prompt._whitebox.methods.presto:Presto",
+    "ape": "presto_prompt._whitebox.methods.ape:Ape",
+    "instructzero": "presto_prompt._whitebox.methods.instructzero:InstructZero",
+    "instinct": "presto_prompt._whitebox.methods.instinct:Instinct",
+    "zopo": "presto_prompt._whitebox.methods.zopo:Zopo",
+    "evoprompt": "presto_prompt._whitebox.methods.evoprompt:EvoPrompt",
+    "opro": "presto_prompt._whitebox.methods.opro:Opro",
     "random": "presto_prompt._search.simple:Random",
     "halving": "presto_prompt._search.simple:Halving",
 }

@@ -1,1 +1,1 @@
-"""Read examples, split them, render messages and grade answers. Knows no model."""
+"""From settings and files to a prepared task: its rows, its metric and its prompt."""

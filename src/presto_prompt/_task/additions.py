@@ -4,11 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+from presto_prompt._data.example import Example, fold
+from presto_prompt._data.exemplars import all_labels, class_of
 from presto_prompt._messages import show_pairs
-from presto_prompt._task.example import Example, fold
-from presto_prompt._task.exemplars import all_labels, class_of
-from presto_prompt._task.metrics import Metric
-from presto_prompt._task.metrics.structured import keys_of
+from presto_prompt._metrics import Metric
+from presto_prompt._metrics.structured import keys_of
 from presto_prompt._task.template import Template, format_inputs
 from presto_prompt._tool_calls import NO_CALL, read_calls
 

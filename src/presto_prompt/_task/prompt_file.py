@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from presto_prompt._data.readers.decoding import decode
+from presto_prompt._data.readers.nested import parsed
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
-from presto_prompt._task.readers.decoding import decode
-from presto_prompt._task.readers.nested import parsed
 
 MAX_PROMPT_BYTES = 2_000_000
 _ROLES = ("system", "developer", "user", "assistant")
@@ -24,11 +24,8 @@ _YAML_MESSAGES = re.compile(r"^messages:[ \t]*\n\s*- (role|content):", re.MULTIL
 _YAML_KEYS = re.compile(r"^(messages|prompts|template|testData):|^ *- +role:", re.MULTILINE)
 
 
-def read_prompt_file(path: str | os.PathLike[str], *, formats: bool = True) -> str | list[Message]:
-    """The chat messages that the file holds, or else its text byte for byte.
-
-    With `formats=False`, only JSON's `messages` are looked for, as in version 0.1.0.
-    """
+def read_prompt_file(path: str | os.PathLike[str]) -> str | list[Message]:
+    """The chat messages that the file holds, or else its text byte for byte."""
     file = Path(path).expanduser()
     text = read_text(file)
     must_be_chat = file.suffix.lower() == ".json"
@@ -40,9 +37,9 @@ def read_prompt_file(path: str | os.PathLike[str], *, formats: bool = True) -> s
                 f"The prompt file {file} is not valid JSON: {error}. "
                 "Mend it, or name it .txt to send it as text."
             ) from error
-        return _from_text(text, file) if formats else text
+        return _from_text(text, file)
     if isinstance(value, dict) and "messages" in value:
-        return _messages_in(value if formats else value["messages"], file)
+        return _messages_in(value, file)
     return _messages_in(value, file) if must_be_chat or _has_roles(value) else text
 
 
@@ -77,7 +74,7 @@ def _from_prompty(body: str, file: Path) -> str | list[Message]:
 
 
 def _from_yaml(text: str, file: Path) -> str | list[Message]:
-    from presto_prompt._task.readers.yaml_text import yaml_documents
+    from presto_prompt._data.readers.yaml_text import yaml_documents
 
     try:
         value = next(iter(yaml_documents(text)), None)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
-from presto_prompt._task.marks import (
+from presto_prompt._prompt.marks import (
     KEEP,
     MARK,
     find_logic,
@@ -18,7 +19,6 @@ from presto_prompt._task.marks import (
     with_double_braces,
 )
 from presto_prompt._task.prompt_file import check_messages, read_prompt_file
-from presto_prompt._task.readers.table import quoted
 from presto_prompt._task.template import Layout, Part, Rule, Slot, Template
 
 __all__ = ["parse_prompt", "placeholders", "read_prompt_file"]
@@ -47,12 +47,10 @@ class _Cut(NamedTuple):
     parts: tuple[Part, ...] = ()  # those that are marked, of which the last is the slot
 
 
-def placeholders(
-    prompt: str | Sequence[Message] | None, *, single_braces: bool = True
-) -> list[str]:
+def placeholders(prompt: str | Sequence[Message] | None) -> list[str]:
     """The names in the prompt's `{{name}}` placeholders, or else in `{name}`, each once."""
     turns = _turns(prompt)
-    single = find_single_braced(_unmarked(turns)) if single_braces else []
+    single = find_single_braced(_unmarked(turns))
     return _names(turns, ()) or list(dict.fromkeys(single))
 
 
@@ -62,21 +60,14 @@ def parse_prompt(
     *,
     rewrite: bool = False,
     layout: Layout = "chat",
-    single_braces: bool = True,
 ) -> Template:
-    """The template for this prompt and these input columns.
-
-    With `single_braces=False`, `{column}`, `<keep>` and template logic are plain text, as they
-    were in version 0.1.0.
-    """
+    """The template for this prompt and these input columns."""
     turns = _turns(prompt)
     is_chat = not (prompt is None or isinstance(prompt, str))
-    single, kept = [], []
-    if single_braces:
-        kept = _take_keep_marks(turns)
-        _refuse_logic(turns, columns)
-        found = find_single_braced(_unmarked(turns))
-        single = [column for column in columns if column in found]
+    kept = _take_keep_marks(turns)
+    _refuse_logic(turns, columns)
+    found = find_single_braced(_unmarked(turns))
+    single = [column for column in columns if column in found]
     used = _names(turns, columns) or single
     _check_placeholders(used, columns)
     if used and not is_chat:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from presto_prompt._data.example import Example
 from presto_prompt._messages import Message
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import choices, extract
+from presto_prompt._metrics import choices, extract
 
 BASELINE = "Let's think step by step."
 NUMBER_CUE = "Therefore, the answer (arabic numerals) is"

@@ -5,9 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
+from presto_prompt._data.example import Example, transcript
 from presto_prompt._messages import Message
-from presto_prompt._task.example import Example, transcript
-from presto_prompt._task.marks import MARK, fill, find_placeholders, placeholder, with_double_braces
+from presto_prompt._prompt.marks import (
+    MARK,
+    fill,
+    find_placeholders,
+    placeholder,
+    with_double_braces,
+)
 
 Rule = Literal["none", "instruction", "marked", "section", "rewrite"]
 Layout = Literal["chat", "cued", "plain", "reasoning", "reasoning-begun"]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from presto_prompt._data.example import Example
 from presto_prompt._history.candidates import Candidate, Origin
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
-from presto_prompt._task.example import Example
 
 
 class Writer(Protocol):

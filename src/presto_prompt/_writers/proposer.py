@@ -10,7 +10,7 @@ from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.session import Session
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
-from presto_prompt._targets.base import Reply, Request
+from presto_prompt._models.base import Reply, Request
 
 _SAMPLES_PER_SEED = 2**32
 _MOST_UNPAID = 10_000  # A method that asks on after so many empty replies would never stop.
@@ -35,6 +35,7 @@ class Proposer:
         self._repeats: Counter[str] = Counter()
         self._lost: set[str] = set(session.ledger.events("lost proposal"))
         self._unpaid = 0
+        self.prefills = caller.target.prefills
         self.short_of: BudgetSpentError | None = None
         """Names the cap, once the share has not paid for a chat."""
 
@@ -68,14 +69,8 @@ class Proposer:
         self._buy(requests)
         return [self._session.ledger.replies.get(self._caller.key(r)) for r in requests]
 
-    @property
-    def continues_replies(self) -> bool:
-        """Only a local causal model is sure to continue a begun reply."""
-        local = self._caller.target.local
-        return local is not None and local.is_causal
-
     def _as_sent(self, chat: Sequence[Message]) -> list[Message]:
-        if len(chat) < 2 or chat[-1]["role"] != "assistant" or self.continues_replies:
+        if len(chat) < 2 or chat[-1]["role"] != "assistant" or self.prefills:
             return list(chat)
         *earlier, question, begun = chat
         folded = f"{question['content']}\n\n{begun['content']}"

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from presto_prompt._calls.session import Session
+from presto_prompt._data.example import Example
 from presto_prompt._history.cleaning import loops, without_rows
 from presto_prompt._messages import Message, estimate_tokens, shortened
-from presto_prompt._targets.base import Reply, Request
-from presto_prompt._task.example import Example
-from presto_prompt._task.metrics import Metric, tool_calls
+from presto_prompt._metrics import Metric, tool_calls
+from presto_prompt._models.base import Reply, Request
 from presto_prompt._task.template import Template, format_inputs
 from presto_prompt._writers.proposer import Proposer
 

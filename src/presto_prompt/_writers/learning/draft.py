@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from presto_prompt._data.exemplars import tokens
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
-from presto_prompt._targets.base import Reply
-from presto_prompt._task.exemplars import tokens
+from presto_prompt._models.base import Reply
 from presto_prompt._writers.learning import topics
 from presto_prompt._writers.learning.author import TOKENS_OF_A_ROW, Author, items_in
 from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows

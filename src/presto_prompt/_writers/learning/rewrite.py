@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from presto_prompt._data.example import Example
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
 from presto_prompt._history.obligations import lost_obligations
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._task.example import Example
 from presto_prompt._writers.learning.author import Author, edited_text, show_row
 
 _TOKENS_OF_A_ROW = 200

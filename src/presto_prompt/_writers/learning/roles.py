@@ -11,8 +11,8 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from presto_prompt._data.exemplars import tokens
 from presto_prompt._errors import InputError
-from presto_prompt._task.exemplars import tokens
 from presto_prompt._writers.learning.rows import OpenRows
 
 _USUAL_EXAMPLES = 32
@@ -38,15 +38,11 @@ def assign_roles(
     may_show: Callable[[int], bool],
     seed: int,
     *,
-    races_on_all: bool,
     held: Collection[int] = (),
 ) -> Roles:
-    """The first `exemplars` rows are never raced on, nor those `held` by the baseline.
-
-    With `races_on_all`, all the others are.
-    """
+    """The first `exemplars` rows are never raced on, nor those `held` by the baseline."""
     everything = range(len(rows.rows))
-    is_small = races_on_all or len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
+    is_small = len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
     offered = everything[:exemplars] if is_small else everything
     examples = _choose_examples(rows, set(offered), may_show, max(exemplars, len(everything) // 3))
     random.Random(seed).shuffle(examples)  # Examples that are grouped by label teach less.

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from presto_prompt._data.splits import Splits
 from presto_prompt._eval.program import Prompt
 from presto_prompt._task.additions import example_block
-from presto_prompt._task.splits import Splits
 from presto_prompt._task.template import Template, format_inputs
 from presto_prompt._writers.learning.roles import Roles, assign_roles
 from presto_prompt._writers.learning.rows import OpenRows
@@ -25,7 +25,6 @@ class Learning:
     grow: Collection[str]
     has_proposer: bool
     seed: int
-    as_released: bool
     held: tuple[int, ...] = ()  # rows that the baseline holds as examples
 
     @cached_property
@@ -56,7 +55,6 @@ class Learning:
             exemplars,
             self.may_show,
             self.seed,
-            races_on_all=self.as_released,
             held=self.held,
         )
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from presto_prompt._task.example import fold
+from presto_prompt._data.example import fold
 from presto_prompt._task.template import format_inputs
 from presto_prompt._writers.learning.author import quoted, show_input, show_row
 from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows, fields_of

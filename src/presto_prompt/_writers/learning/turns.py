@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from math import isnan
 from statistics import fmean
 
+from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
-from presto_prompt._task.example import Example
 
 _MOST_ROWS = 24
 _FEWEST_ROWS = 6

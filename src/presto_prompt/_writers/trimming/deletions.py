@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from presto_prompt._data.example import Example
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
 from presto_prompt._search.trimming import Trimming
-from presto_prompt._task.example import Example
 from presto_prompt._task.template import Template, format_inputs
 from presto_prompt._words import stems_of
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from presto_prompt._data.example import Example
 from presto_prompt._history.history import History
 from presto_prompt._history.new_round import NewRound
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._task.example import Example
 from presto_prompt._writers.learning.author import Author, edited_text, show_row
 
 BRIEFLY = "Reply as briefly as you can, with no preamble and no explanation."

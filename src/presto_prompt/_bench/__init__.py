@@ -1,1 +1,0 @@
-"""Benchmarks, which use the product as a user would."""

@@ -1,0 +1,1 @@
+"""The user's rows: read from a file, and divided into sides."""

@@ -1,0 +1,91 @@
+"""Any value in a cell, as the text that the user saw."""
+
+import datetime
+import json
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, Self
+
+from presto_prompt._data.readers import limits
+from presto_prompt._errors import InputError
+
+_PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
+_BROKEN = re.compile("[\x00\ud800-\udfff]")
+
+
+class WrittenNumber(float):
+    """A JSON number that remembers its spelling, so that 1.50 stays 1.50."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def trim(text: str) -> str:
+    return text.strip(_PADDING)
+
+
+def cell_text(value: object) -> str:
+    """Missing values give the empty text, and lists and objects give JSON."""
+    if not isinstance(value, str):
+        value = _spell(simplify(value))
+    if len(value) > limits.MAX_CELL_CHARACTERS:
+        raise InputError(limits.CELL_TOO_LONG)
+    if value.isprintable():
+        return value.strip(" ")
+    if broken := _BROKEN.search(value):
+        raise InputError(f"a cell holds {broken[0]!r}, which is not a character. Remove it.")
+    text = value.replace("\r\n", "\n").replace("\r", "\n")
+    is_indented_block = "\n " in trim(text) or "\n\t" in trim(text)
+    return text.rstrip(_PADDING).lstrip("\n") if is_indented_block else trim(text)
+
+
+def simplify(value: Any, depth: int = 0) -> Any:
+    """The value in JSON's types, with None for every library's kind of missing value."""
+    if depth > limits.MAX_NESTING:
+        raise InputError(limits.NESTED_TOO_DEEPLY)
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        return None if value != value else value
+    if isinstance(value, Mapping):
+        return {str(name): simplify(item, depth + 1) for name, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple):
+        return [simplify(item, depth + 1) for item in value]
+    return _simplify_object(value, depth)
+
+
+def _simplify_object(value: Any, depth: int) -> Any:
+    kind = type(value).__name__
+    if kind in ("NAType", "NaTType"):
+        return None
+    if kind in ("float16", "float32"):
+        return simplify(float(str(value)))
+    if hasattr(value, "tolist"):
+        return simplify(value.tolist(), depth + 1)
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise InputError("a cell holds binary data. Choose a column of text.") from None
+    if type(value).__str__ is object.__str__:
+        raise InputError(f"a cell holds a {kind}, which is not text. Convert it to a string.")
+    return str(value)
+
+
+def _spell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, WrittenNumber):
+        return value.text
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,188 @@
+"""Replies and labels that are JSON or lists."""
+
+import json
+import operator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, NoReturn
+
+from presto_prompt._metrics.text import exact, normalise, overlap, undressed
+
+MAX_DEPTH = 64
+_MOST_OPENINGS = 200
+
+_FENCE = re.compile(r"```(?:json[c5]?)?(.*)```", re.DOTALL | re.IGNORECASE)
+_SEPARATOR = re.compile(r"[;|\n，、；،]|(?<!\d),|,(?!\d{3}\b)")
+_OPENING = re.compile(r"\{|\[(?!\d+\][ .,])")  # A citation such as [1] is no array.
+_AND = re.compile(r"(?:^| )(?:and|&) ")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+
+FieldPath = tuple[str, ...]
+
+
+class _Decimal(float):
+    """A JSON number that remembers how it was written: the label 19.90 is not 19.9."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_float=_Decimal, parse_constant=_refuse)
+
+
+def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or array that is the whole text, in a code fence or not."""
+    text = text.strip()
+    if fenced := _FENCE.fullmatch(text):
+        text = fenced[1].strip()
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        value = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    few_brackets = text.count("{") + text.count("[") <= MAX_DEPTH
+    return value if few_brackets or _fits(value, MAX_DEPTH) else None
+
+
+def json_amid_prose(text: str) -> str | None:
+    """The last JSON object or array that stands anywhere in the text, as it is written."""
+    found, end = None, 0
+    for opening in islice(_OPENING.finditer(text), _MOST_OPENINGS):
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                end = _DECODER.raw_decode(text, opening.start())[1]
+                found = text[opening.start() : end]
+    return found
+
+
+def keys_of(text: str) -> frozenset[str]:
+    """The outer keys of the JSON object that the text is, if it is one."""
+    value = parse_json(text)
+    return frozenset(value if isinstance(value, dict) else ())
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, _Decimal):
+        return value.text
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def fields(value: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """The leaves of nested objects. An array is one leaf, unless it is the whole value."""
+    if isinstance(value, list) and not path:
+        value = {str(index): item for index, item in enumerate(value)} or value
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from fields(item, (*path, key))
+    else:
+        yield path, value
+
+
+def read_field(text: str, path: str) -> str | None:
+    """The text at a path such as `result.labels[0]`, or None if the text has no such field."""
+    return _descend(parse_json(text), path)
+
+
+def bare_label(label: str, answer_field: str | None) -> str:
+    """The answer field of a label that is itself JSON, else the label."""
+    field = None if answer_field is None else read_field(label, answer_field)
+    return label if field is None else field
+
+
+def json_fields(reply: str, label: str) -> float:
+    found, wanted = dict(fields(parse_json(reply))), dict(fields(parse_json(label)))
+    right = sum(path in found and _same(found[path], value) for path, value in wanted.items())
+    return right / len(found | wanted)
+
+
+def json_faults(reply: str, label: str) -> str:
+    """A sentence for each key that the reply lacks, gets wrong or adds."""
+    value = parse_json(reply)
+    if value is None:
+        return "The reply is not JSON. It must be one JSON object or array and nothing else."
+    found, wanted = dict(fields(value)), dict(fields(parse_json(label)))
+    faults = []
+    for path, right in wanted.items():
+        if path not in found:
+            faults.append(f"{_name(path)} is missing and should be {_shown(right)}.")
+        elif not _same(found[path], right):
+            faults.append(f"{_name(path)} is {_shown(found[path])} and should be {_shown(right)}.")
+    faults += [f"{_name(path)} is extra." for path in found if path and path not in wanted]
+    return " ".join(faults)
+
+
+def same_set(reply: str, label: str) -> float:
+    wanted, found = set(items(label)), set[str]()
+    for item in items(reply):
+        found.update([item] if item in wanted else filter(None, _AND.split(item)))
+    return 1.0 if reply.strip() and found == wanted else overlap(found, wanted)
+
+
+def items(text: str) -> list[str]:
+    """The normalised items of a JSON array, of a Python list, or of a list in plain text."""
+    value = parse_json(text)
+    if isinstance(value, list):
+        parts = [as_text(item) for item in value]
+    else:
+        listed = _SEPARATOR.split(text.strip().removeprefix("[").removesuffix("]"))
+        parts = [_BULLET.sub("", item) for item in listed]
+    return [item for part in parts if (item := undressed(normalise(part)))]
+
+
+def _name(path: FieldPath) -> str:
+    return f"The key {_shown('.'.join(path))}" if path else "The whole value"
+
+
+def _shown(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _descend(value: object, path: str) -> str | None:
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return None
+    if path in value:
+        return as_text(value[path])
+    path = re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("$.").removeprefix(".")
+    for key, item in value.items():
+        if path == key:
+            return as_text(item)
+        if (
+            path.startswith(f"{key}.")
+            and (found := _descend(item, path[len(key) + 1 :])) is not None
+        ):
+            return found
+    return None
+
+
+def same_value(
+    found: object, wanted: object, same_text: Callable[[str, str], object] = operator.eq
+) -> bool:
+    """Equality in JSON: the order of keys is nothing, 1.0 is 1, and true is not."""
+    same = partial(same_value, same_text=same_text)
+    if isinstance(found, str) and isinstance(wanted, str):
+        return bool(same_text(found, wanted))
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(same, found, wanted))
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return found.keys() == wanted.keys() and all(same(found[k], wanted[k]) for k in wanted)
+    return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
+
+
+_same = partial(same_value, same_text=exact)
+
+
+def _fits(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_fits(child, depth - 1) for child in children)

@@ -1,0 +1,148 @@
+"""What every target takes, returns and raises."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from presto_prompt._messages import Message, Tools
+
+Outcome = Literal["ok", "empty", "refusal", "filtered", "truncated", "rejected"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call. `sample` tells apart deliberate repeats of the same messages.
+
+    Without `temperature` and `top_p`, the target's own settings hold. With `tools`, even empty
+    ones, a reply that calls a tool has those calls for its text.
+    """
+
+    messages: list[Message]
+    max_tokens: int
+    sample: int = 0
+    temperature: float | None = None
+    top_p: float | None = None
+    tools: Tools | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """What stored keys are made of. A setting that is not given is no part of them."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The model's own answer, reduced to its final text.
+
+    `rejected` means that the server refuses this one request for good, or read only a part of it.
+    `detail` then says why. `answered_with_error` marks a reply made from an HTTP error, such as
+    a filtered prompt: it is no call and costs nothing. `output_tokens` includes
+    `reasoning_tokens`. `cost` is in dollars, and None when the price is unknown.
+    """
+
+    text: str
+    outcome: Outcome = "ok"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = None
+    detail: str = ""
+    answered_with_error: bool = False
+
+
+class CallError(Exception):
+    """A request that gave no reply. It is never turned into a score.
+
+    kind:
+        `transient`  may succeed later (5xx, time-out, dropped connection);
+        `throttled`  the server asks everyone to slow down (429);
+        `adapted`    the target has changed a refused parameter: send the request again now;
+        `unsent`     the run began to stop before the request went out;
+        `denied`     a bad key or no quota: stop, resumably;
+        `invalid`    a wrong model name or parameter: the user must change the command.
+    `spent` is true when the request may have been billed, which is when it was sent and got no
+    answer. The message is fit to show: it names the remedy and holds no key.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        kind: Literal["transient", "throttled", "adapted", "unsent", "denied", "invalid"],
+        *,
+        spent: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.spent = spent
+        self.retry_after = retry_after
+
+
+class Target(ABC):
+    """A model that answers chat messages. Creating one loads nothing and sends nothing."""
+
+    name: str
+    """As the user would type it, free of secrets."""
+    concurrency: int = 8
+    """Requests in flight when the user sets no number."""
+    billed: bool = True
+    """Whether a request lost in flight may have cost something."""
+    max_tokens: int | None = None
+    """The reply-length limit, if the user's parameters set one."""
+    is_local: bool = False
+    """Whether it runs on this machine, where each token is slow and requests go in batches."""
+
+    prefills: bool = False
+    """Whether it continues a last message of the assistant's, instead of answering it."""
+    takes_tools: bool = False
+    """Whether it reads a request's `tools`."""
+
+    def require_key(self) -> None:  # noqa: B027
+        """Raise `InputError` if a key is needed and there is none."""
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any] | None:
+        """All that affects a reply besides the request, as JSON; None forbids caching."""
+
+    def fingerprint(self) -> object:
+        """What must stay the same for a run to resume."""
+        return self.identity()
+
+    @abstractmethod
+    async def complete(self, request: Request) -> Reply:
+        """Send the request once, with no retry. Raises `CallError`."""
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """Dollars for a call of this size at the dearest hour, or None when that is unknown."""
+        return None
+
+    def seconds(self, read: int, written: int, shared: int = 0) -> float:
+        """The expected share of a run's time for one call. `shared` tokens recur in every call."""
+        return 1 / self.concurrency
+
+    def downloads(self) -> dict[str, int | None]:
+        """The bytes still to be fetched, by model; None where the size is unknown."""
+        return {}
+
+    def parameters(self, max_tokens: int) -> dict[str, Any]:
+        """The request body without its messages, exactly as it is sent. Exports repeat it."""
+        return {}
+
+    def adaptations(self) -> dict[str, str]:
+        """Each parameter that the server refused, with a sentence on what was done instead.
+
+        `system` stands for the system role: messages are then sent through `fold_system`.
+        """
+        return {}
+
+    def restore(self, adaptations: dict[str, str]) -> None:  # noqa: B027
+        """Take over the `adaptations()` of an earlier process."""
+
+    def trust_parameters(self) -> None:  # noqa: B027
+        """Learn that a stored reply was bought with these settings, so that they work."""
+
+    def warnings(self) -> list[str]:
+        """What the user should know about these settings before any call is made."""
+        return []
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections and threads."""

@@ -1,0 +1,1 @@
+"""The paper's study, recorded landscapes, and speed benchmarks."""

@@ -1,0 +1,129 @@
+"""The measurements that are no search: pools' shapes, times, initial picks and the predictor."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from presto_prompt._study.paper import store
+from presto_prompt._study.paper.experiments import Probe
+from presto_prompt._study.paper.grading import StudyContext, bill_of, buy, task_for
+from presto_prompt._study.paper.models import describe
+from presto_prompt._study.paper.pools import describe_pool, open_pool, pool_progress, recipe_for
+from presto_prompt._study.paper.store import Measure
+from presto_prompt._study.paper.study import QUERIES, Study
+from presto_prompt._whitebox.pool.pool import Pool
+
+_SIZES = (0.1, 0.5, 1, 2, 3)  # The paper's 1,000 to 30,000, as multiples of the pool's size.
+_SOFT_TOKENS = (3, 5, 10, 50, 100)
+
+
+def blank_measures(study: Study, probe: Probe) -> Iterator[Measure]:
+    """What the probe stores."""
+    if probe.kind == "toy":
+        yield Measure(kind="toy", of={})
+        return
+    place = study, probe.task, probe.whitebox, probe.seed
+    if probe.kind == "structure":
+        yield from (
+            Measure(kind="pool", of=describe_pool(*place, p)) for p in study.grid(probe.task)
+        )
+        return
+    of = describe_pool(*place, study.centre(probe.task))
+    of |= {"queries": study.queries, "options": study.own_options("presto")}
+    if probe.kind == "time":
+        sizes = dict.fromkeys(max(2, round(share * study.pool_size)) for share in _SIZES)
+        changes = [{"size": n} for n in sizes] + [{"soft_tokens": n} for n in _SOFT_TOKENS]
+        distinct = {m.name: m for m in (Measure(kind="time", of=of | c) for c in changes)}
+        yield from distinct.values()
+    elif probe.kind == "predictor":
+        scoring = {"target": study.targets[0], "settings": study.settings(probe.task)}
+        yield Measure(kind="predictor", of=of | scoring)
+    else:
+        yield Measure(kind=probe.kind, of=of)
+
+
+def predictor_queries(study: Study) -> int:
+    """Soft prompts to train on, and as many to test on: the paper's 100, in proportion."""
+    return max(1, min(round(100 * study.queries / QUERIES), study.pool_size // 2))
+
+
+def run_probe(context: StudyContext, probe: Probe) -> None:
+    from presto_prompt._study.paper import analysis
+
+    study = context.study
+    for blank in blank_measures(study, probe):
+        if store.find(study.out, blank) is not None:
+            continue
+        context.observer.note(f"Measuring: {probe.kind} {probe.task}".strip() + ".")
+        if probe.kind == "toy":
+            store.save(study.out, replace(blank, values=analysis.toy_example()))
+        elif probe.kind == "time":
+            store.save(study.out, replace(blank, values=_times(context, blank.of)))
+        elif probe.kind == "structure":
+            _pool(context, blank.of)
+        elif probe.kind == "coverage":
+            values = analysis.initial_picks(_pool(context, blank.of), _initial(study))
+            store.save(study.out, replace(blank, values=values))
+        else:
+            _predictor(context, blank)
+
+
+def _pool(context: StudyContext, of: dict[str, Any]) -> Pool:
+    task, model = (
+        task_for(context.study, of["task"], of["seed"]),
+        context.models.whitebox(of["whitebox"]),
+    )
+    point = of["dimension"], of["soft_tokens"]
+    return open_pool(context.study, task, model, of["seed"], point, context.observer)
+
+
+def _predictor(context: StudyContext, blank: Measure) -> None:
+    from presto_prompt._study.paper import analysis
+
+    study, seed = context.study, blank.of["seed"]
+    pool, task = _pool(context, blank.of), task_for(study, blank.of["task"], seed)
+    count = predictor_queries(study)
+    drawn = np.random.default_rng([seed, 5]).permutation(len(pool.group))[: 2 * count]
+    texts = [pool.instructions[index] for index in pool.group[drawn]]
+    with context.evaluator(blank.name, study.targets[0], task) as evaluator:
+        evaluator.session.begin("search", len(texts) * len(task.validation))
+        wanted = [(text, row) for text in texts for row in task.validation]
+        scores = [rollout.score for rollout in buy(evaluator, wanted, is_first=True)]
+        means = np.ma.masked_invalid(scores).reshape(len(texts), -1).mean(axis=1).filled(np.nan)
+        values = analysis.predictor_errors(pool, drawn, means, seed, *_predictor_settings(study))
+        store.save(study.out, replace(blank, values=values | {"bill": bill_of(evaluator.session)}))
+
+
+def _times(context: StudyContext, of: dict[str, Any]) -> dict[str, Any]:
+    """The pool is built afresh and not kept: the cache would answer in no time."""
+    from presto_prompt._study.paper import analysis
+    from presto_prompt._whitebox.pool.shards import build_shard
+
+    study, model = context.study, context.models.whitebox(of["whitebox"])
+    point = of["dimension"], of["soft_tokens"]
+    recipe = recipe_for(study, task_for(study, of["task"], 0), model.name, 0, point)
+    recipe = replace(recipe, size=of["size"])
+    build_shard(recipe, model, range(1), lambda rows: None)  # Loads the weights and the kernels.
+    began, advance = time.perf_counter(), pool_progress(context.observer, recipe.size)
+    shards = [build_shard(recipe, model, rows, advance) for rows in recipe.shards()]
+    features = np.concatenate([shard.features for shard in shards])
+    pool = Pool.from_texts([text for shard in shards for text in shard.texts], features, [], {})
+    values = {"pool": time.perf_counter() - began, "megabytes": features.nbytes / 1e6}
+    stages = analysis.stage_seconds(pool, _initial(study), *_predictor_settings(study))
+    return values | stages | {"model": describe(model)}
+
+
+def _initial(study: Study) -> int:
+    return int(study.method_options("presto", 1)["initial"])
+
+
+def _predictor_settings(study: Study) -> tuple[int, Any]:
+    """PRESTO's hidden units and its `Training`, with the user's options."""
+    from presto_prompt._whitebox.methods.network.predictor import Training
+
+    options = study.own_options("presto")
+    training = {f.name: options[f.name] for f in fields(Training) if f.name in options}
+    return options.get("hidden", 100), Training(**training)

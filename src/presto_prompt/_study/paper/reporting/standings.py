@@ -1,0 +1,57 @@
+"""Test scores over seeds, and how arms stand over tasks."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from presto_prompt._study.paper.reporting.published import Score
+from presto_prompt._study.paper.store import Run
+
+Scores = Mapping[tuple[str, str], Score]
+"""By (arm, task)."""
+
+
+class Standing(NamedTuple):
+    mean: float
+    wins: int
+    rank: float
+
+
+def mean_and_error(values: Sequence[float]) -> Score:
+    error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else None
+    return Score(statistics.fmean(values), error)
+
+
+def by_arm_and_task(runs: Iterable[Run]) -> dict[tuple[str, str], list[Run]]:
+    """The tested runs, one for each seed."""
+    found = defaultdict(list)
+    for run in runs:
+        if run.test is not None:
+            found[run.arm, run.task].append(run)
+    return dict(found)
+
+
+def scores_of(runs: Iterable[Run]) -> Scores:
+    return {
+        key: mean_and_error([100 * (run.test or 0) for run in seeds])
+        for key, seeds in by_arm_and_task(runs).items()
+    }
+
+
+def standings(scores: Scores, arms: Sequence[str], tasks: Sequence[str]) -> dict[str, Standing]:
+    """As in the paper, equal scores share the better rank, and each of the best wins."""
+
+    def rank(arm: str, task: str) -> int:
+        own = scores[arm, task].mean
+        return 1 + sum(scores[other, task].mean > own + 1e-9 for other in arms)
+
+    ranks = {arm: [rank(arm, task) for task in tasks] for arm in arms if tasks}
+    return {
+        arm: Standing(
+            statistics.fmean(scores[arm, task].mean for task in tasks),
+            own.count(1),
+            statistics.fmean(own),
+        )
+        for arm, own in ranks.items()
+    }

@@ -1,0 +1,114 @@
+"""Run a study, or this shard's part of it. All that is finished is skipped."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from presto_prompt._calls.progress import Observer
+from presto_prompt._calls.session import full_disk_stops
+from presto_prompt._errors import InputError
+from presto_prompt._study.paper import store
+from presto_prompt._study.paper.bill import Estimate, estimate
+from presto_prompt._study.paper.budget import open_budget
+from presto_prompt._study.paper.experiments import Probe, Series, part_of, plan
+from presto_prompt._study.paper.grading import StudyContext, task_for
+from presto_prompt._study.paper.models import StudyModels
+from presto_prompt._study.paper.probes import run_probe
+from presto_prompt._study.paper.searches import run_series
+from presto_prompt._study.paper.store import Run
+from presto_prompt._study.paper.study import Study
+from presto_prompt._study.paper.tasks import REASONING
+
+
+@dataclass(frozen=True)
+class Work:
+    series: list[Series]
+    probes: list[Probe]
+    estimate: Estimate
+
+
+def prepare(study: Study) -> Work:
+    """This shard's work. Reads the data, but loads no weights and sends nothing."""
+    series, probes = plan(study)
+    if not series and not probes:
+        raise InputError(
+            "No chosen --experiment runs a chosen --task: reasoning takes "
+            f"{', '.join(REASONING)}, and the others take the induction tasks."
+        )
+    methods = [one.method for one in series if one.uses]
+    if probes:
+        methods.append("presto")
+    study.check_options(list(dict.fromkeys(methods)))
+    if any(probe.kind == "coverage" for probe in probes) and not find_spec("sklearn"):
+        raise InputError(
+            "The t-SNE figure needs scikit-learn. Run `pip install 'presto-prompt[bench]'`."
+        )
+    held = store.load_all(study.out, Run)
+    _require_same_settings(study, series, held)
+
+    weights = [_weight(study, one) for one in series]
+    series = [series[index] for index in part_of(weights, study.shard)]
+    probes = probes[study.shard[0] - 1 :: study.shard[1]]
+    for probe in probes:
+        if probe.task:
+            task_for(study, probe.task, 0)
+    return Work(series, probes, estimate(study, series, probes, held))
+
+
+def run(study: Study, work: Work, observer: Observer) -> None:
+    _require_keys_and_cap(study, work)
+    flags = study.scoring
+    with (
+        full_disk_stops(),
+        open_budget(study.out, study.shard, flags.max_calls, flags.max_cost) as budget,
+    ):
+        context = StudyContext(study, budget, observer)
+        for one in work.series:
+            run_series(context, one)
+        for probe in work.probes:
+            run_probe(context, probe)
+
+
+def _weight(study: Study, series: Series) -> float:
+    """Roughly its calls. It must not depend on what is finished, or shards would disagree."""
+    settings = study.settings(series.task)
+    rows = series.searches(study) * study.queries * settings["rows"]
+    calls_per_row = 2 if series.task in REASONING else 1
+    return (rows + series.seeds * (settings["test-rows"] or 1000)) * calls_per_row
+
+
+def _require_keys_and_cap(study: Study, work: Work) -> None:
+    if not work.estimate.usage.calls:
+        return
+    models = StudyModels(study)
+    used = [models.target(name) for name in study.targets]
+    if work.estimate.proposer_calls:
+        used.append(models.proposer(study.targets[0]))
+    for model in used:
+        model.require_key()
+    is_capped = study.scoring.max_calls or study.scoring.max_cost
+    if not is_capped and any(not model.is_local for model in used):
+        raise InputError(
+            f"This would make about {work.estimate.usage.calls:,} calls. Cap the study with "
+            "--max-calls or --max-cost; --dry-run shows the bill."
+        )
+
+
+def _require_same_settings(study: Study, series: list[Series], held: list[Run]) -> None:
+    """Runs that share a table must share their budget, their messages and a method's options."""
+    families = {one.task in REASONING for one in series}
+    methods = {one.method for one in series if one.uses}
+    for run in held:
+        if (run.task in REASONING) not in families:
+            continue
+        changed = [
+            f"--{flag} was {run.settings.get(flag)}"
+            for flag, value in study.settings(run.task).items()
+            if run.settings.get(flag) != value
+        ]
+        if run.method in methods and run.options != study.own_options(run.method):
+            changed.append(f"the options of {run.method} were {run.options}")
+        if changed:
+            raise InputError(
+                f"{study.out} holds runs with other settings: {'; '.join(changed)}. "
+                "Repeat those to go on, or choose another --out."
+            )

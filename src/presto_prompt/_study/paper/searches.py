@@ -1,0 +1,191 @@
+"""One series: search at each point of the grid, test the best point's winner, then more seeds.
+
+A stopped search starts over, and its ledger answers all that it asks again.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from presto_prompt._eval.evaluator import Evaluator, Rollout
+from presto_prompt._eval.preflight import check_proposer
+from presto_prompt._hashing import digest
+from presto_prompt._history.candidates import Candidates
+from presto_prompt._history.history import History
+from presto_prompt._report.text import one_line, percent
+from presto_prompt._run.loop import Loop
+from presto_prompt._search.base import Problem, Search
+from presto_prompt._search.methods import find_method
+from presto_prompt._study.paper import store
+from presto_prompt._study.paper.experiments import STEP_BY_STEP, VARIANTS, Series
+from presto_prompt._study.paper.grading import StudyContext, bill_of, buy, task_for
+from presto_prompt._study.paper.models import describe
+from presto_prompt._study.paper.pools import open_pool, recipe_for
+from presto_prompt._study.paper.store import Query, Run
+from presto_prompt._study.paper.study import Study
+from presto_prompt._study.paper.tasks import Task
+from presto_prompt._whitebox.pooling import as_pairs, weights_of
+from presto_prompt._whitebox.writers.workshop import Decoding, MethodWorkshop
+from presto_prompt._writers.proposer import Proposer
+
+
+def run_series(context: StudyContext, series: Series) -> None:
+    grid = [_searched(context, series, 0, point) for point in series.grid(context.study)]
+    best = max(grid, key=lambda run: -1 if run.validation is None else run.validation)
+    _test(context, best)
+    for seed in range(1, series.seeds):
+        _test(context, _searched(context, series, seed, (best.dimension, best.soft_tokens)))
+
+
+def blank_run(study: Study, series: Series, seed: int, point: tuple[int, int]) -> Run:
+    return Run(
+        task=series.task,
+        arm=series.arm,
+        method=series.method,
+        options=study.own_options(series.method) if series.uses else {},
+        seed=seed,
+        whitebox=series.whitebox,
+        target=series.target,
+        dimension=point[0],
+        soft_tokens=point[1],
+        settings=study.settings(series.task),
+        uses=series.uses,
+    )
+
+
+def _searched(context: StudyContext, series: Series, seed: int, point: tuple[int, int]) -> Run:
+    run = blank_run(context.study, series, seed, point)
+    if run.uses is None:
+        run = replace(run, winner=STEP_BY_STEP)
+    if (stored := store.find(context.study.out, run)) or run.uses is None:
+        return stored or run
+    task = task_for(context.study, run.task, seed)
+    with context.evaluator(_ledger_name(run, "search"), run.target, task) as evaluator:
+        history, models = _history(context, run, task, evaluator)
+        seconds = _search(history, run.method, task, evaluator)
+        evaluator.session.require_answers(evaluator.target.target.name)
+        run = replace(run, models=models, trials=_queries(history), seconds=seconds)
+        if (best := history.leader) is not None and not math.isnan(history.search.mean(best)):
+            winner = history.candidates[best].text
+            run = replace(run, winner=winner, validation=history.search.mean(best))
+        run = replace(run, bills={"search": bill_of(evaluator.session)})
+        store.save(context.study.out, run)
+    score = "no instruction" if run.validation is None else percent(run.validation)
+    context.observer.note(f"{_title(run)}: {score} on validation, in {len(run.trials)} trials.")
+    return run
+
+
+def _history(
+    context: StudyContext, run: Run, task: Task, evaluator: Evaluator
+) -> tuple[History, dict[str, str]]:
+    """The run's search before any score, and a description of each model at work."""
+    study, session, point = context.study, evaluator.session, (run.dimension, run.soft_tokens)
+    models = {run.target: describe(weights_of(evaluator.target.target))}
+    proposer, decoding, pool = None, None, None
+    if run.uses == "proposer":
+        caller = session.caller(context.models.proposer(run.target), "proposer")
+        models[caller.target.name] = describe(weights_of(caller.target))
+        thinking_tokens = 0 if caller.target.is_local else check_proposer(session, caller)
+        proposer = Proposer(session, caller, run.seed, thinking_tokens=thinking_tokens)
+    else:
+        whitebox = context.models.whitebox(run.whitebox)
+        models[whitebox.name] = describe(whitebox)
+        view = recipe_for(study, task, whitebox.name, run.seed, point).view
+        decoding = Decoding(whitebox, view, *point)
+        if run.uses == "pool":
+            pool = open_pool(study, task, whitebox, run.seed, point, context.observer)
+    texts, rows = pool.instructions if pool else [], len(task.validation)
+
+    def make_search(history: History) -> Search:
+        shown = as_pairs(task.demonstrations)
+        workshop = MethodWorkshop(history, session.ledger, shown, run.seed, proposer, decoding)
+        problem = Problem(
+            candidates=len(texts),
+            rows=rows,
+            budget=study.queries * rows,
+            features=pool.features if pool else None,
+            group=pool.group if pool else None,
+            seed=run.seed,
+            instructions=texts,
+            workshop=None if pool else workshop,
+        )
+        options = study.method_options(run.method, rows) | VARIANTS.get(run.arm, {})
+        return find_method(run.method, options)(problem)
+
+    return History(Candidates.of_texts(texts), make_search), models
+
+
+def _search(history: History, method: str, task: Task, evaluator: Evaluator) -> dict[str, float]:
+    """Search on the validation rows. Returns the seconds spent on scoring, and on the method."""
+    began, scoring = time.perf_counter(), 0.0
+
+    def score(pairs: Sequence[tuple[int, int]]) -> list[Rollout]:
+        nonlocal scoring
+        wanted = [(history.candidates[number].text, task.validation[row]) for number, row in pairs]
+        asked = time.perf_counter()
+        rollouts = buy(evaluator, wanted, is_first=not history.trials)
+        scoring += time.perf_counter() - asked
+        return rollouts
+
+    budget = history.search.problem.budget
+    evaluator.session.begin("search", budget)
+    loop = Loop(
+        history, score, lambda: budget - history.asked, method, is_strict=True, overlaps=False
+    )
+    while loop.step():
+        history.show_leader(evaluator.session)
+    return {"method": time.perf_counter() - began - scoring, "scoring": scoring}
+
+
+def _queries(history: History) -> list[Query]:
+    group = history.search.problem.group
+    sizes = None if group is None else np.bincount(group)
+    return [
+        Query(
+            instruction=history.candidates[trial.candidate].text,
+            rows=list(trial.rows),
+            scores=_json(scores),
+            preimage=None if sizes is None else int(sizes[trial.candidate]),
+        )
+        for trial, scores in history.trials
+    ]
+
+
+def _test(context: StudyContext, run: Run) -> None:
+    if run.test is not None or run.winner is None:
+        return
+    task = task_for(context.study, run.task, run.seed)
+    with context.evaluator(_ledger_name(run, "test"), run.target, task) as evaluator:
+        evaluator.session.begin("test", len(task.test))
+        began = time.perf_counter()
+        rollouts = buy(evaluator, [(run.winner, row) for row in task.test], is_first=True)
+        scores = [rollout.score for rollout in rollouts]
+        test = float(np.nanmean(scores))
+        tested = replace(
+            run,
+            test=test,
+            test_scores=_json(scores),
+            models=run.models | {run.target: describe(weights_of(evaluator.target.target))},
+            seconds=run.seconds | {"test": time.perf_counter() - began},
+            bills=run.bills | {"test": bill_of(evaluator.session)},
+        )
+        store.save(context.study.out, tested)
+    context.observer.note(f"{_title(run)}: {percent(test)} on test. {one_line(run.winner, 80)}")
+
+
+def _ledger_name(run: Run, stage: str) -> str:
+    return f"{run.name}-{stage}-{digest([run.settings, run.options])[:8]}"
+
+
+def _title(run: Run) -> str:
+    title = f"{run.task}, {run.arm}, seed {run.seed}"
+    if run.uses in ("pool", "whitebox"):
+        title += f", d={run.dimension}, T={run.soft_tokens}"
+    return title
+
+
+def _json(scores: Sequence[float]) -> list[float | None]:
+    return [None if math.isnan(score) else float(score) for score in scores]

@@ -1,0 +1,79 @@
+"""From `--program` and `--prompts` to a function and a template."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from presto_prompt._callables import load_object
+from presto_prompt._errors import InputError
+from presto_prompt._prompt.marks import KEEP
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._task.prompt_file import read_text
+from presto_prompt._task.sources import choose_sources
+from presto_prompt._task.template import Part, Slot, Template
+
+_USAGE = "Define it as f(prompts, inputs, llm), or as f(prompts, inputs) with a client of its own."
+FIELD = re.compile(r"\{\{? *\w+ *\}\}?|\$\{?[A-Za-z_]\w*\}?")  # that the function may fill in
+_NOT_FOR_A_PROGRAM = ("prompt", "from_run", "reasoning", "turns", "pool", "baseline_target")
+
+
+def load_program(settings: Optimize) -> Callable[..., Any] | None:
+    """The function, once it and the other settings are known to fit together."""
+    given = settings.program
+    if (given is None) != (not settings.prompts):
+        raise InputError("--program and --prompts go together. Give both, or neither.")
+    if given is None:
+        return None
+    unfit = [f"--{n.replace('_', '-')}" for n in _NOT_FOR_A_PROGRAM if getattr(settings, n)]
+    if settings.method != "auto" or settings.whitebox not in ("auto", "none", None):
+        unfit.append("--method and --whitebox")
+    if settings.goal != "better":
+        unfit.append("--goal")
+    if unfit:
+        raise InputError(f"A --program's prompts are written by a proposer. Leave out {unfit[0]}.")
+    function = load_object(given, "--program") if isinstance(given, str) else given
+    try:
+        signature = inspect.signature(function)
+        signature.bind({}, {}, **({"llm": None} if takes_llm(function) else {}))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The --program cannot be called ({error}). {_USAGE}") from None
+    lacks_a_writer = settings.proposer is None and choose_sources(settings).proposes
+    if settings.target is None and (takes_llm(function) or lacks_a_writer):
+        need = "for its `llm`" if takes_llm(function) else "or a --proposer, to write its prompts"
+        raise InputError(f"The --program needs a --target {need}.")
+    return function
+
+
+def takes_llm(function: Callable[..., Any]) -> bool:
+    return "llm" in inspect.signature(function).parameters
+
+
+def template_of_prompts(prompts: Mapping[str, Any], columns: Sequence[str]) -> Template:
+    """Each prompt is a message, with its name for a role. The last one is the instruction."""
+    texts, kept = {}, {}
+    for name, given in prompts.items():
+        text = (
+            read_text(Path(given), "prompt", "--prompts") if isinstance(given, PathLike) else given
+        )
+        if not isinstance(name, str) or not isinstance(text, str):
+            raise InputError(f"--prompts maps names to texts, and {name!r} does not. Mend it.")
+        texts[name] = KEEP.sub(r"\1", text)
+        kept[name] = tuple(dict.fromkeys([*KEEP.findall(text), *FIELD.findall(texts[name])]))
+    *others, last = texts
+    return Template(
+        rule="rewrite",
+        baseline=texts[last],
+        explanation=f"Each of your program's prompts may change: {', '.join(texts)}.",
+        columns=tuple(columns),
+        turns=(*((name, texts[name]) for name in others), (last, "")),
+        slot=Slot(len(others), 0),
+        is_chat=True,
+        layout=None if FIELD.search(texts[last]) else "chat",
+        kept=kept[last],
+        name=last,
+        parts=tuple(Part(n, turn, 0, len(texts[n]), kept[n]) for turn, n in enumerate(others)),
+        is_program=True,
+    )

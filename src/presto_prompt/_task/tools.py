@@ -1,0 +1,40 @@
+"""Whether a target and a run's settings can take rows that have tools."""
+
+from collections.abc import Sequence
+
+from presto_prompt._data.example import Example
+from presto_prompt._errors import InputError
+from presto_prompt._models.base import Target
+from presto_prompt._settings.settings import Scoring
+from presto_prompt._tool_calls import read_calls
+
+
+def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> list[str]:
+    """Returns warnings. Rows that offer tools, and never use one, can do without them."""
+    rows = [row for row in rows if row.tools is not None]
+    if not rows:
+        return []
+    is_used = any(
+        any(map(read_calls, row.answers)) or any(turn["role"] == "tool" for turn in row.turns)
+        for row in rows
+    )
+    if settings.reasoning and is_used:
+        raise InputError("--reasoning asks for an answer in text, not a tool call. Leave it out.")
+    if getattr(settings, "turns", None) and is_used:
+        raise InputError("--turns cannot send examples that call tools. Leave it out.")
+    if target.takes_tools:
+        has_tools = any(row.tools for row in rows) or "tools" in (settings.params or {})
+        if not has_tools and target.identity() is not None:  # A function may have its own.
+            raise InputError(
+                "The rows have tool calls, but no tools to call. Give each row a `tools` list, "
+                """or give all the same with --params '{"tools": [...]}'."""
+            )
+        return []
+    remedy = (
+        "Serve it with vLLM, llama-server or Ollama, and name that endpoint as the --target."
+        if target.is_local
+        else "Define it as f(messages, tools), and return its calls as a list of {name, arguments}."
+    )
+    if is_used:
+        raise InputError(f"The rows use tools, which {target.name} cannot be sent. {remedy}")
+    return [f"The rows' tools are not sent to {target.name}. {remedy}"]

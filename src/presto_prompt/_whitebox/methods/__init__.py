@@ -1,0 +1,1 @@
+"""PRESTO, and the methods that the paper compares it with."""

@@ -1,0 +1,1 @@
+"""Candidates from views: what a model infers from a few exemplars."""

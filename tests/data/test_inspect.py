@@ -1,0 +1,28 @@
+import json
+
+from presto_prompt._cli.inspect import show
+from presto_prompt._data.dataset import load_examples
+
+
+def test_json_has_every_row_and_the_splits(capsys):
+    rows = [{"text": f"é {n % 20}", "label": "ab"[n % 2]} for n in range(22)]
+    show(load_examples(rows), as_json=True)
+    shown = json.loads(capsys.readouterr().out)
+    assert shown["examples"] == [
+        {"inputs": {"text": row["text"]}, "answers": [row["label"]]} for row in rows
+    ]
+    assert shown["layout"] == "table"
+    assert sum(shown["splits"].values()) == 20
+    assert {label: sum(n.values()) for label, n in shown["classes"].items()} == {"a": 10, "b": 10}
+
+
+def test_the_layout_is_named(capsys):
+    show(load_examples([{"inputs": {"q": "a"}, "outputs": {"team": "x"}}]), as_json=False)
+    assert "Layout:  LangSmith\nInputs:  q\nAnswers: team\n" in capsys.readouterr().out
+
+
+def test_the_summary_is_plain_text_even_for_a_file_too_small_to_split(capsys):
+    show(load_examples([{"text": "[red]hi\x1b[2J\nthere", "label": "x"}]), as_json=False)
+    shown = capsys.readouterr().out
+    assert "  text: [red]hi\\x1b[2J\\nthere\n  -> x\n" in shown
+    assert "Warning: Too few rows" in shown
