@@ -47,7 +47,7 @@ CASES = {
     "places": (rows("Austin, Texas", "Dallas, Texas", "Reno, Nevada") * 5, "exact"),
     "rankings": (rows("tea, jam, egg", "jam, tea, egg") * 5, "exact"),
     "sorting": (
-        sorting("walrus penguin albatross narwhal dolphin octopus herring"), "exact", "chrf",
+        sorting("walrus penguin albatross narwhal dolphin octopus herring"), "exact",
     ),
     "tight options": (rows("A", "B", text='["A)tin", "B)oak"]'), "choice"),
     "one stray letter": (rows(*"ABABAB", "oak", text="A) tin B) oak"), "choice"),
