@@ -36,7 +36,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/product: $(SETUP) | $(BIN)/python
-	$(INSTALL) --editable .
+	$(INSTALL) --editable ".[local]"
 	touch $@
 
 .venv/development: $(SETUP) | $(BIN)/python

@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 from support import tasks
 from support.models import SMALL
 from support.server import ScriptedServer
@@ -123,7 +122,7 @@ def test_links(page):
 
 
 def test_the_reference_names_every_flag():
-    commands = typer.main.get_command(app).commands.values()
+    commands = [app.get_command(None, name) for name in app.list_commands(None)]
     parameters = [parameter for command in commands for parameter in command.params]
     flags = {name for p in parameters for name in p.opts if name.startswith("--")}
     opposites = {name for p in parameters for name in p.secondary_opts}

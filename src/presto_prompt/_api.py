@@ -4,8 +4,9 @@ import functools
 import inspect
 import uuid
 from collections.abc import Callable
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec, Protocol, TypeVar, cast, get_origin, overload
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 from presto_prompt._errors import StoppedError
 from presto_prompt._files import cache_dir
@@ -18,9 +19,13 @@ from presto_prompt._run import optimize as optimization
 from presto_prompt._run.job import Host, prepare
 from presto_prompt._run.plan import make_plan
 from presto_prompt._run.record import Record
+from presto_prompt._settings.declaration import Settings
 from presto_prompt._settings.extras import explaining_missing_packages
-from presto_prompt._settings.file import SettingsFile, overlay, with_prompts_read
-from presto_prompt._settings.settings import Evaluate, FilePath, Optimize
+from presto_prompt._settings.file import SettingsFile
+from presto_prompt._settings.overlay import overlay, with_prompts_read
+from presto_prompt._settings.settings import Evaluate, Optimize
+from presto_prompt._settings.values import FilePath
+from presto_prompt._signals import sigterm_as_ctrl_c
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -35,41 +40,40 @@ class _Call(Protocol[P, R]):
 
 
 def _with_arguments_of(settings: Callable[P, S]) -> Callable[[Callable[[S], R]], _Call[P, R]]:
-    """Give a function of one settings object that object's own arguments, and `config`."""
-    signature = inspect.signature(settings)
-    parameters = [
-        each.replace(annotation=each.annotation.__origin__)  # The type, without the flag's help.
-        if get_origin(each.annotation) is Annotated
-        else each
-        for each in signature.parameters.values()
-    ]
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters.append(
-        inspect.Parameter("config", keyword, default=None, annotation=FilePath | None)
-    )
+    """Let a function of one settings object be called with that object's fields, and `config`."""
+    model = cast(type[Settings], settings)
 
     def decorate(function: Callable[[S], R]) -> _Call[P, R]:
         @functools.wraps(function)
-        def call(*args: Any, config: FilePath | None = None, **kwargs: Any) -> R:
+        def call(*examples: object, config: FilePath | None = None, **given: Any) -> R:
             if config is not None:
-                given = signature.bind_partial(*args, **kwargs).arguments
-                args, kwargs = (), _over_file(config, function.__name__, given, signature)
-            with explaining_missing_packages():
-                return function(settings(*args, **kwargs))
+                written = SettingsFile(config).arguments(function.__name__)
+                unused = {"min_score", "fail_if_worse", *(["examples"] if examples else [])}
+                written = {name: value for name, value in written.items() if name not in unused}
+                given = with_prompts_read(overlay(written, given))
+            with explaining_missing_packages(), sigterm_as_ctrl_c():
+                return function(cast(S, model(*examples, **given)))
 
-        returns = inspect.signature(function).return_annotation
-        vars(call)["__signature__"] = inspect.Signature(parameters, return_annotation=returns)
+        _document(call, model)
         return cast(_Call[P, R], call)
 
     return decorate
 
 
-def _over_file(
-    config: FilePath, command: str, given: dict[str, Any], signature: inspect.Signature
-) -> dict[str, Any]:
-    """The call's arguments over the file's, without the keys that set a command's exit code."""
-    arguments = with_prompts_read(overlay(SettingsFile(config).arguments(command), given))
-    return {name: value for name, value in arguments.items() if name in signature.parameters}
+def _document(function: Callable[..., Any], model: type[Settings]) -> None:
+    """Have `help` and notebooks show each field as an argument, with its default and its text."""
+    defaults = {name: field.default for name, field in model.model_fields.items()}
+    arguments = [Parameter("examples", Parameter.POSITIONAL_OR_KEYWORD, default=None)]
+    arguments += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+        for name, default in (defaults | {"config": None}).items()
+        if name != "examples"
+    ]
+    vars(function)["__signature__"] = inspect.signature(function).replace(parameters=arguments)
+    texts = {name: f"{field.description}." for name, field in model.model_fields.items()}
+    texts |= {name: setting.help for name, setting in model.declared().items()}
+    lines = "".join(f"\n    {name}: {text}" for name, text in texts.items())
+    function.__doc__ = f"{inspect.getdoc(function)}\n\nArgs:{lines}"
 
 
 @_with_arguments_of(Optimize)

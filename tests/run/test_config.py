@@ -8,7 +8,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import typer
 from support import tasks
 from support.server import ScriptedServer
 
@@ -46,7 +45,7 @@ def received(presto, monkeypatch):
 
         def stop(**arguments):
             seen.update(arguments)
-            raise typer.Exit
+            sys.exit(0)
 
         monkeypatch.setattr(_api, command, stop)
         code, _, err = presto(command, *flags, toml=toml)
@@ -235,9 +234,10 @@ def test_python_reads_a_file_only_when_asked(presto):
 @pytest.mark.parametrize("function", [optimize, evaluate])
 def test_every_python_argument_is_a_flag(function):
     arguments = inspect.signature(function).parameters
-    flags = {flag.name for flag in typer.main.get_command(app).commands[function.__name__].params}
-    assert arguments.keys() - flags == {"callback"}
-    assert (arguments["timeout"].default, arguments["timeout"].annotation) == (120, float)
+    flags = {flag.name for flag in app.get_command(None, function.__name__).params}
+    assert arguments.keys() - flags == {"callback", "models"}
+    assert arguments["timeout"].default == 120
+    assert "timeout: Seconds to wait for one reply. Default: 120." in function.__doc__
 
 
 def test_init_writes_a_file_that_works_and_never_replaces_one(presto):
@@ -247,6 +247,7 @@ def test_init_writes_a_file_that_works_and_never_replaces_one(presto):
         "examples": "rows.csv",
         "input": ["input"],
         "output": "output",
+        "turns": True,
         "out": "runs/rows",
     }
     assert presto("evaluate", "--target", FUNCTION)[0] == 0

@@ -434,7 +434,7 @@ def test_calls_made_without_a_price_count_once_there_is_one(tmp_path):
 
 def test_another_listed_judge_keeps_its_own_price():
     def judge_price(judge):
-        settings = Optimize(None, target="", judge=judge, price=(0.1, 0.4))
+        settings = Optimize(None, target="openai:gpt-4.1-nano", judge=judge, price=(0.1, 0.4))
         metric = make_metric(settings, [])
         return make_models(settings, "openai:gpt-4.1-nano", metric).judge.price(0, 10**6)
 

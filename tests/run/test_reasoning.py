@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._cli.main import app

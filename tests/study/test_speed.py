@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 import torch
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from presto_prompt._cli.bench import app
 from presto_prompt._errors import InputError
+from presto_prompt._study.commands import bench
 from presto_prompt._study.speed import endpoints, generation, models, searching
 from presto_prompt._whitebox.engine.fast import FastBatch
 from presto_prompt._whitebox.methods.network.uncertainty import Diagonal
@@ -22,7 +22,7 @@ def no_large_products(monkeypatch):
 
 def speed(options, model="random-tiny"):
     arguments = ["speed", "--model", model, "--steps", "10", "--batch", "4", *options.split()]
-    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return CliRunner().invoke(bench, arguments, catch_exceptions=False)
 
 
 def test_the_usual_parts_agree_on_the_stated_work():

@@ -3,30 +3,28 @@
 import sys
 from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from presto_prompt._cli.options import Arguments, DryRun, Json, require, with_settings
+from presto_prompt._cli.command import DRY_RUN, JSON, command
 from presto_prompt._cli.output import show_plan, show_result
 from presto_prompt._errors import InputError
-from presto_prompt._settings.file import with_prompts_read
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.overlay import Arguments, with_prompts_read
 from presto_prompt._settings.settings import Evaluate
 
 if TYPE_CHECKING:
     from presto_prompt._results import Evaluation
 
 
-@with_settings
-def evaluate(arguments: Arguments, dry_run: DryRun = False, as_json: Json = False) -> None:
+@command(COMMANDS["evaluate"], DRY_RUN, JSON, needs=["examples"])
+def evaluate(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
     """Score prompts or targets on every row of a file, with intervals."""
-    require(arguments, "evaluate", "examples")
     from presto_prompt import _api
     from presto_prompt._run.evaluate import make_plan, prepare
 
     min_score = arguments.pop("min_score", None)
     fail_if_worse = arguments.pop("fail_if_worse", False)
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise InputError(f"--min-score runs from 0 to 1, as in 0.8; not {min_score:g}.")
-    arguments = with_prompts_read(arguments)
+    arguments = with_prompts_read(arguments, click.get_current_context().meta["typed"])
     prompts, targets = arguments.get("prompt", []), arguments.get("target", [])
     if fail_if_worse and max(len(prompts), len(targets)) < 2 and "run" not in arguments:
         raise InputError(
@@ -40,7 +38,7 @@ def evaluate(arguments: Arguments, dry_run: DryRun = False, as_json: Json = Fals
     show_result(evaluation, as_json)
     if failures := _failures(evaluation, min_score, fail_if_worse):
         print("\n".join(failures), file=sys.stderr)
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _failures(evaluation: "Evaluation", min_score: float | None, fail_if_worse: bool) -> list[str]:

@@ -4,16 +4,29 @@ import json
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from presto_prompt._cli.options import Arguments, flags_of, option, run_folder, with_flags
+import click
+
+from presto_prompt._cli.command import command, run_folder
 from presto_prompt._errors import InputError
 from presto_prompt._files import write_whole
 from presto_prompt._report.text import printable
-from presto_prompt._settings.file import USUAL_FILE, looks_like_a_key, with_prompts_read
-from presto_prompt._settings.kinds import kinds_of
-from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Reading, Scoring
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.file import USUAL_FILE, SettingsFile
+from presto_prompt._settings.overlay import Arguments, with_prompts_read
+from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Scoring
 
+# Each setting, with the first command that takes it.
+_OWNERS = {key: name for name in reversed(COMMANDS) for key in COMMANDS[name]}
+_SETTINGS = {key: COMMANDS[_OWNERS[key]][key] for known in COMMANDS.values() for key in known}
+_CONFIG = click.Option(
+    ["--config"],
+    type=Path,
+    default=USUAL_FILE,
+    metavar="FILE",
+    help=f"The file to write. Default: {USUAL_FILE}.",
+)
 _HEADING = """\
 # Settings for presto. Each key is a flag's name with underscores, and a flag wins over its key.
 # Paths start from this file's folder. An API key belongs in the environment, never here.
@@ -28,41 +41,36 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "api_key_env": ("The variable that holds that server's key.", "MY_SERVER_KEY"),
     "price": ("Dollars per million tokens in and out, if presto does not know them.", [0.4, 1.6]),
     "prompt_file": ("The prompt that you use today.", "prompt.txt"),
-    "turns": ("Let examples be chat turns. It often pays, if your code can send them.", True),
+    "turns": ("Examples may be chat turns. Set it to false if your app takes only a text.", None),
     "metric": ("By default, chosen from the labels.", "exact"),
     "max_calls": ("A hard cap on calls.", DEFAULT_MAX_CALLS),
     "max_cost": ("A hard cap on dollars.", 0.5),
     "out": ("The folder of `presto optimize`, which `export` and `report` read.", None),
 }
-_ENDING = """
-# A table holds one command's settings. Keep tables below all the keys above.
-# [evaluate]
-# min_score = 0.8
+_ENDING = """\
+# A table holds one command's settings, or one model's. Keep tables below all the keys above.
+# [models.strong]
+# model = "openai:my-model"
+# base_url = "https://gateway.example.com/v1"
 """
+_GATE = "# [evaluate]\n# min_score = 0.8\n"
 
 
-@with_flags(kinds_of(Reading) | flags_of(*_KEYS, "prompt", "rubric", "judge"))
-def init(
-    given: Arguments,
-    config: Annotated[
-        Path, option(f"The file to write. Default: {USUAL_FILE}.", "FILE")
-    ] = USUAL_FILE,
-) -> None:
+@command(_SETTINGS, _CONFIG, needs=["examples"])
+def init(given: Arguments, config: Path) -> None:
     """Write a commented presto.toml for a file of examples, with any flags that you give."""
-    if "examples" not in given:
-        raise InputError("Name your file of examples: presto init DATA.")
     if config.exists():
         raise InputError(f"{config} exists. Edit it, or name another file with --config.")
-    if looks_like_a_key(given.get("api_key_env")):
-        raise InputError("--api-key-env takes the name of a variable, never the key itself.")
-    values = _columns(given) | {"out": run_folder(given)} | given
-    write_whole(config, _text(values, config.parent).encode())
+    values = _columns(given) | {"out": run_folder(given), "turns": True} | given
+    text = _text(values, config.parent)
+    SettingsFile(config, text)  # Refuses what the file may not hold, such as a key.
+    write_whole(config, text.encode())
 
-    command = "presto optimize"
+    line = "presto optimize"
     if config != USUAL_FILE:
-        command += f" --config {shlex.quote(str(config))}"
+        line += f" --config {shlex.quote(str(config))}"
     step = "See" if "target" in given else "Set target and prompt_file in it, then see"
-    print(printable(f"Wrote {config}. {step} the plan and its price with: {command} --dry-run"))
+    print(printable(f"Wrote {config}. {step} the plan and its price with: {line} --dry-run"))
 
 
 def _columns(given: Arguments) -> Arguments:
@@ -70,7 +78,7 @@ def _columns(given: Arguments) -> Arguments:
     from presto_prompt._task.resolve import read_examples
 
     prompts = [with_prompts_read(given).get("prompt")]
-    reading = {name: given[name] for name in given.keys() & kinds_of(Scoring)}
+    reading = {name: given[name] for name in given.keys() & Scoring.model_fields}
     found = read_examples(Scoring(**reading), given["examples"], prompts)
     if found.layout != "table" or found.output_column is None:
         return {}
@@ -80,20 +88,44 @@ def _columns(given: Arguments) -> Arguments:
 
 
 def _text(values: Arguments, folder: Path) -> str:
-    blocks = [_HEADING]
+    """What `optimize` takes stands at the top, and any other setting in its command's table."""
+    blocks: dict[str, list[str]] = {"optimize": []}
     for key in dict.fromkeys([*_KEYS, *values]):
-        comment, sample = _KEYS.get(key) or (flags_of(key)[key].help, None)
+        setting = _SETTINGS[key]
+        comment, sample = _KEYS.get(key) or (setting.help, None)
         if key in values:
-            blocks.append(f"# {comment}\n{key} = {_toml(values[key], folder)}\n")
+            value = values[key]
+            if isinstance(value, str) and folder != Path():  # It may name a file of code.
+                value = setting.form.read(value, Path.cwd())
+            line = f"{key} = {_toml(value, folder)}"
         elif sample is not None:
-            blocks.append(f"# {comment}\n# {key} = {_toml(sample, folder)}\n")
-    return "\n".join(blocks) + _ENDING
+            line = f"# {key} = {_toml(sample, folder)}"
+        else:
+            continue
+        blocks.setdefault(_OWNERS[key], []).append(f"# {comment}\n{line}\n")
+    top = [_HEADING, *blocks.pop("optimize"), _ENDING]
+    tables = [f"[{name}]\n{''.join(lines)}" for name, lines in blocks.items()]
+    return "\n".join([*top, *tables, *([] if "evaluate" in blocks else [_GATE])])
 
 
 def _toml(value: Any, folder: Path) -> str:
-    """JSON writes texts, numbers and lists as TOML does, but for the character DEL."""
-    if isinstance(value, Path):
-        path = value.expanduser()
-        is_outside = path.is_absolute() and not path.is_relative_to(folder.absolute())
-        value = (path if is_outside else Path(os.path.relpath(path, folder))).as_posix()
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    """JSON writes texts and numbers as TOML does, but for the character DEL."""
+    if value is None:
+        raise InputError("TOML has no null. Leave that value out, and give its flag to each run.")
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(_toml(item, folder) for item in value)}]"
+    if isinstance(value, dict):
+        inner = {
+            k: {"file": _relative(v, folder)} if isinstance(v, Path) else v
+            for k, v in value.items()
+        }
+        pairs = (f"{_toml(key, folder)} = {_toml(item, folder)}" for key, item in inner.items())
+        return f"{{ {', '.join(pairs)} }}"
+    plain = _relative(value, folder) if isinstance(value, Path) else value
+    return json.dumps(plain, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _relative(path: Path, folder: Path) -> str:
+    path = path.expanduser()
+    is_outside = path.is_absolute() and not path.is_relative_to(folder.absolute())
+    return (path if is_outside else Path(os.path.relpath(path, folder))).as_posix()

@@ -1,20 +1,34 @@
 """`presto inspect`: how a file was read."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from presto_prompt._data.bulk import without_collection
-from presto_prompt._data.dataset import Dataset
-from presto_prompt._data.splits import class_counts, split_examples
+from presto_prompt._cli.command import JSON, command
 from presto_prompt._errors import InputError
 from presto_prompt._report.text import printable
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.overlay import Arguments
+from presto_prompt._settings.settings import Reading
+
+if TYPE_CHECKING:
+    from presto_prompt._data.dataset import Dataset
 
 _ROWS_SHOWN = 3
 _CHARACTERS_SHOWN = 100
 
 
-@without_collection()
-def show(dataset: Dataset, as_json: bool) -> None:
+@command(COMMANDS["inspect"], JSON, needs=["examples"])
+def inspect(arguments: Arguments, as_json: bool) -> None:
+    """Show how a file is read and split. No model, no cost."""
+    from presto_prompt._data.bulk import without_collection
+    from presto_prompt._task.resolve import read_examples
+
+    dataset = read_examples(Reading(**arguments), arguments["examples"])
+    with without_collection():
+        show(dataset, as_json)
+
+
+def show(dataset: "Dataset", as_json: bool) -> None:
     summary = _summarise(dataset)
     if as_json:
         rows = [{"inputs": row.inputs, "answers": row.answers} for row in dataset.examples]
@@ -23,7 +37,9 @@ def show(dataset: Dataset, as_json: bool) -> None:
         print("\n".join(printable(line).replace("\n", "\\n") for line in _lines(dataset, summary)))
 
 
-def _summarise(dataset: Dataset) -> dict[str, Any]:
+def _summarise(dataset: "Dataset") -> dict[str, Any]:
+    from presto_prompt._data.splits import class_counts, split_examples
+
     summary: dict[str, Any] = {
         "rows": len(dataset.examples),
         "layout": dataset.layout,
@@ -49,7 +65,7 @@ def _summarise(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _lines(dataset: Dataset, summary: dict[str, Any]) -> list[str]:
+def _lines(dataset: "Dataset", summary: dict[str, Any]) -> list[str]:
     lines = [
         f"Rows:    {summary['rows']:,}",
         f"Layout:  {dataset.layout}",

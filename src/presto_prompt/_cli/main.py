@@ -2,107 +2,44 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import NoReturn
 
-import typer
+import click
 
-from presto_prompt._cli import bench
-from presto_prompt._cli.evaluate import evaluate
-from presto_prompt._cli.init import init
-from presto_prompt._cli.optimize import demo, optimize
-from presto_prompt._cli.options import Arguments, Json, option, require, with_settings
-from presto_prompt._cli.paper import paper
-from presto_prompt._cli.pool import pool
-from presto_prompt._cli.record import record
-from presto_prompt._cli.replay import replay
+from presto_prompt._cli.command import Group
 from presto_prompt._errors import CapReachedError, InputError, StoppedError
 from presto_prompt._report.text import printable
 from presto_prompt._settings.extras import explaining_missing_packages
-from presto_prompt._settings.settings import Reading
+from presto_prompt._signals import sigterm_as_ctrl_c
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+app = Group(
+    "presto",
+    {
+        "demo": "_cli.optimize:demo",
+        "init": "_cli.init:init",
+        "optimize": "_cli.optimize:optimize",
+        "evaluate": "_cli.evaluate:evaluate",
+        "inspect": "_cli.inspect:inspect",
+        "report": "_cli.export:report",
+        "export": "_cli.export:export",
+        "pool": "_whitebox.command:pool",
+        "bench": "_study.commands:bench",
+    },
+    help="Find a better instruction for an LLM, for few paid calls, and learn if the gain is real.",
 )
+click.version_option(package_name="presto-prompt", message="%(version)s")(app)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(version("presto-prompt"))
-        raise typer.Exit
-
-
-@app.callback()
-def presto(
-    version: Annotated[
-        bool, option("Show the version.", None, "--version", callback=_print_version, is_eager=True)
-    ] = False,
-) -> None:
-    """Find a better instruction for an LLM, for few paid calls, and learn if the gain is real."""
-
-
-for command in (demo, init, optimize, evaluate):
-    app.command()(command)
-
-
-@app.command()
-@with_settings
-def inspect(arguments: Arguments, as_json: Json = False) -> None:
-    """Show how a file is read and split. No model, no cost."""
-    require(arguments, "inspect", "examples")
-    from presto_prompt._cli.inspect import show
-    from presto_prompt._task.resolve import read_examples
-
-    show(read_examples(Reading(**arguments), arguments["examples"]), as_json)
-
-
-app.command()(pool)
-
-
-@app.command()
-@with_settings
-def report(arguments: Arguments) -> None:
-    """Write a run's or an evaluation's HTML page again, and print its path."""
-    require(arguments, "report", "run")
-    from presto_prompt._report.gate import write_again
-
-    print(write_again(arguments["run"]))
-
-
-@app.command()
-@with_settings
-def export(arguments: Arguments) -> None:
-    """Print a run's recommended prompt, exactly as it was scored."""
-    require(arguments, "export", "run")
-    from presto_prompt._report import exports
-    from presto_prompt._run.record import read_record
-
-    form, winner = arguments.get("format", "text"), arguments.get("winner", False)
-    text = exports.export(read_record(arguments["run"]), form, winner=winner)
-    if sys.stdout.isatty():
-        print(printable(text))
-    else:
-        sys.stdout.buffer.write(text.encode())
-
-
-bench.app.command()(paper)
-bench.app.command()(record)
-bench.app.command()(replay)
-app.add_typer(bench.app, name="bench")
-
-
-def main() -> None:
+def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with explaining_missing_packages():
-            app()
+        with explaining_missing_packages(), sigterm_as_ctrl_c():
+            sys.exit(app.main(standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
     except InputError as error:
         _fail(2, f"Error: {error}")
     except CapReachedError as error:
@@ -111,12 +48,10 @@ def main() -> None:
         _fail(3, f"Stopped: {error} Then run the same command again to go on.")
     except OSError as error:
         _fail(2, f"Error: {error}. Check the path and its permissions.")
-    except SystemExit as ending:
-        if ending.code == 130:
-            _fail(130, "Interrupted. Run the same command again to go on.")
-        raise
+    except click.Abort:
+        _fail(130, "Interrupted. Run the same command again to go on.")
 
 
-def _fail(code: int, message: str) -> None:
+def _fail(code: int, message: str) -> NoReturn:
     print(printable(message), file=sys.stderr)
     sys.exit(code)

@@ -125,21 +125,21 @@ class Presto(Teleprompter):
             return runner.grades[inputs[INPUT], reply]
 
         metric.__qualname__ = definition(self._metric).__qualname__
-        settings = replace(
-            self._settings,
-            examples=rows.train,
-            test=rows.test,
-            input=INPUT,
-            output=OUTPUT,
-            program=runner.run,
-            prompts={name: p.signature.instructions for name, p in predictors.items()},
-            target=Turnstile(program),
-            metric=metric,
-            whitebox="none",
-            pool_size=None,
-            candidates=(),
-            concurrency=self._settings.concurrency or dspy.settings.num_threads,
-        )
+        changes = {
+            "examples": rows.train,
+            "test": rows.test,
+            "input": INPUT,
+            "output": OUTPUT,
+            "program": runner.run,
+            "prompts": {name: p.signature.instructions for name, p in predictors.items()},
+            "target": Turnstile(program),
+            "metric": metric,
+            "whitebox": "none",
+            "pool_size": None,
+            "candidates": (),
+            "concurrency": self._settings.concurrency or dspy.settings.num_threads,
+        }
+        settings = self._settings.model_copy(update=changes)
         if not self._proposes:
             return settings
         proposer = self._proposer or [*predictors.values()][-1].lm or dspy.settings.lm
@@ -148,7 +148,8 @@ class Presto(Teleprompter):
         if isinstance(proposer, dspy.BaseLM):
             proposer = _Writing(proposer)
         # Examples and a format sentence would contradict the adapter's own.
-        return replace(settings, proposer=proposer, grow="rewrites,repairs", guidance=_GUIDANCE)
+        writing = {"proposer": proposer, "grow": "rewrites,repairs", "guidance": _GUIDANCE}
+        return settings.model_copy(update=writing)
 
     def _candidates_by_name(self, program: dspy.Module) -> dict[str, list[str]]:
         """For each predictor that has something to try, in the program's order."""

@@ -3,15 +3,20 @@
 import base64
 import os
 import re
+from collections.abc import Mapping
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
 from presto_prompt._errors import InputError
 from presto_prompt._models.presets import BEDROCK_URL, PRESETS
+from presto_prompt._models.redaction import Redactor
 
 _SECRET_QUERY = re.compile(r"key|token|secret|pass|pwd|sig|auth|code|credential", re.IGNORECASE)
 # Keys can be valid identifiers too, but they are long and never in capitals with underscores.
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+|[A-Za-z_]\w{0,19}", re.ASCII)
-_OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OUR_HEADERS = ("Host", "Content-Length", "Content-Type", "Transfer-Encoding", "Accept-Encoding")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_OPENAI_ACCOUNT = {"Openai-Organization": "OPENAI_ORG_ID", "Openai-Project": "OPENAI_PROJECT_ID"}
 
 
 class Access:
@@ -23,8 +28,13 @@ class Access:
         base_url: str | None,
         api_key_env: str | None,
         api_key: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`api_key` is the key itself, for a caller who holds it in no variable."""
+        """`api_key` is the key itself, for a caller who holds it in no variable.
+
+        In the values of `headers`, `${NAME}` stands for that environment variable.
+        """
+        self._headers = {name.title(): text.strip() for name, text in (headers or {}).items()}
         self._given_key = (api_key or "").strip()
         preset = PRESETS[provider]
         parts = _split(base_url or preset.base_url or _customers_url(provider))
@@ -52,9 +62,33 @@ class Access:
                 "The base URL holds a login and --api-key-env names a key, but a request can "
                 "carry only one of them. Remove the other."
             )
+        if "Authorization" in self._headers and (api_key_env or any(self._login)):
+            raise InputError("The header Authorization would replace the key. Remove one of them.")
+        for name in self._headers:
+            if name in _OUR_HEADERS or not _HEADER_NAME.fullmatch(name):
+                raise InputError(
+                    "Each of the headers needs a name such as X-Team, with no space or colon, "
+                    f"other than {', '.join(_OUR_HEADERS)}."
+                )
 
     def headers(self) -> dict[str, str]:
-        """The headers that identify the user. Raises `InputError` without a usable key."""
+        """The user's credentials and own headers. Raises `InputError` if one is not usable."""
+        own = {name: _filled_header(name, text) for name, text in self._headers.items()}
+        return own if "Authorization" in own else self._credentials() | own
+
+    def plain_headers(self) -> dict[str, str]:
+        """The user's own headers that are no credentials. They may choose what answers."""
+        return {
+            name: text
+            for name, text in self._headers.items()
+            if not (_SECRET_QUERY.search(name) or name == "Cookie" or _VARIABLE.search(text))
+        }
+
+    def redactor(self) -> Redactor:
+        """Masks the secrets everywhere, and the other headers in errors and logs."""
+        return Redactor(self.secrets(), private=self.plain_headers().values())
+
+    def _credentials(self) -> dict[str, str]:
         if any(self._login):
             return {"Authorization": f"Basic {self._basic_token()}"}
         if self.key_variable is None and not self._given_key:
@@ -73,12 +107,18 @@ class Access:
         if any(self._login):
             user, password = self._login
             secrets += [password or user, self._basic_token()]
+        for name in self._headers.keys() - self.plain_headers().keys():
+            text = self._headers[name]
+            variables = [os.environ.get(each, "").strip() for each in _VARIABLE.findall(text)]
+            secrets += variables or [text, text.rpartition(" ")[2]]
         return [secret for secret in (*secrets, self._key()) if secret]
 
     def key_remedy(self) -> str:
         """What to do when the server does not let us in."""
         if any(self._login):
             return "Check the login in --base-url."
+        if "Authorization" in self._headers:
+            return "Check the header Authorization."
         if self.key_variable:
             return f"Check the key in {self.key_variable}, and that it may use this model."
         return "No key was sent: name the variable that holds one with --api-key-env."
@@ -110,6 +150,16 @@ class Access:
                 'OpenAI. To use that server, pass --base-url "$OPENAI_BASE_URL" --api-key-env '
                 "OPENAI_API_KEY. To use OpenAI, unset OPENAI_BASE_URL."
             )
+
+
+def _filled_header(name: str, text: str) -> str:
+    for variable in _VARIABLE.findall(text):
+        if not os.environ.get(variable, "").strip():
+            raise InputError(f"{variable} is not set. Set it to the value for the header {name}.")
+    text = _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), text)
+    if not (text.isascii() and text.isprintable()):
+        raise InputError(f"The header {name} holds a line break, or a character outside ASCII.")
+    return text
 
 
 def _customers_url(provider: str) -> str:

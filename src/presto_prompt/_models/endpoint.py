@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._errors import InputError
+from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
 from presto_prompt._models.access import Access
 from presto_prompt._models.answers import Completion
@@ -17,7 +18,6 @@ from presto_prompt._models.failures import ABOUT_ONE_REQUEST, Failure
 from presto_prompt._models.parameters import SYSTEM_ROLE, Parameters
 from presto_prompt._models.presets import PRESETS, preset_at
 from presto_prompt._models.prices import Prices
-from presto_prompt._models.redaction import Redactor
 from presto_prompt._models.replies import make_reply, with_calls
 from presto_prompt._tool_calls import calls_text, read_calls
 
@@ -46,6 +46,7 @@ class Endpoint(Target):
         params: Mapping[str, Any] | None = None,
         price: tuple[float, float] | None = None,
         timeout: float = 120,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         if provider not in PRESETS:
             raise InputError(f"Unknown provider {provider!r}. Use one of: {', '.join(PRESETS)}.")
@@ -57,8 +58,8 @@ class Endpoint(Target):
         self._provider = provider
         self._model = model
         self._timeout = timeout
-        self._access = Access(provider, base_url, api_key_env, api_key)
-        self._redactor = Redactor(self._access.secrets())
+        self._access = Access(provider, base_url, api_key_env, api_key, headers)
+        self._redactor = self._access.redactor()
         # Other servers may ignore max_completion_tokens in silence, but refuse max_tokens aloud.
         is_other_server = provider == "openai" and self._access.is_custom
         length_field = "max_tokens" if is_other_server else preset.length_field
@@ -86,7 +87,9 @@ class Endpoint(Target):
         self._access.headers()
 
     def identity(self) -> dict[str, Any]:
+        headers = self._access.plain_headers()
         return {
+            **({"headers": digest(headers)} if headers else {}),
             "provider": self._provider,
             "model": self._model,
             "base_url": self._access.public_url,
@@ -154,7 +157,7 @@ class Endpoint(Target):
         if self._connection is None or self._connection.loop is not asyncio.get_running_loop():
             from presto_prompt._models.connection import Connection
 
-            self._redactor = Redactor(self._access.secrets())
+            self._redactor = self._access.redactor()
             self._connection = Connection(self._access, self._redactor, self._timeout)
         return self._connection
 

@@ -35,6 +35,12 @@ _CREDENTIAL = re.compile(
     r"|(access|auth|api|bearer|session|hf)[-_]?token$|authorization|password|secret$|credential",
     re.IGNORECASE,
 )
+# What a server may keep of a request, and where it may pass it on: OpenAI's, OpenRouter's,
+# Anthropic's, Vercel's, LiteLLM's and vLLM's.
+_PRIVACY = (
+    *("store", "prompt_cache_retention", "provider", "zdr", "data_collection", "inference_geo"),
+    *("providerOptions", "no-log", "cache", "guardrails", "cache_salt"),
+)
 # The names inside these are the user's own, and a field may well be called "password".
 _SCHEMAS = ("response_format", "tools", "guided_json", "json_schema", "structured_outputs")
 
@@ -92,6 +98,13 @@ class Parameters:
         return self.adaptations[name]
 
 
+def privacy_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the parameters that protect the rows, and so bind every request to that address."""
+    extra = params.get("extra_body")
+    every = {**params, **extra} if isinstance(extra, Mapping) else params
+    return {name: every[name] for name in _PRIVACY if every.get(name) is not None}
+
+
 def _checked(given: Mapping[str, Any], redactor: Redactor) -> dict[str, Any]:
     try:
         text = json.dumps(dict(given), allow_nan=False)
@@ -104,7 +117,8 @@ def _checked(given: Mapping[str, Any], redactor: Redactor) -> dict[str, Any]:
     if any(map(_CREDENTIAL.search, _names(params))) or redactor.reply(text) != text:
         raise InputError(
             "--params holds a credential or headers, and parameters are saved with the run and "
-            "its exports. Put the key in an environment variable and name it with --api-key-env."
+            "its exports. Put the key in an environment variable and name it with --api-key-env. "
+            "Headers go in the headers of a [models.NAME]."
         )
     for name, reason in _RESERVED.items():
         if params.get(name) not in (None, _HARMLESS.get(name)):

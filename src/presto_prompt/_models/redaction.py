@@ -15,10 +15,11 @@ _HTTP_LOGGERS = ("httpx2", "httpcore2.http11", "httpcore2.proxy")
 class Redactor(logging.Filter):
     """Masks a set of secrets, also where they are escaped for JSON or a URL."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str], private: Iterable[str] = ()) -> None:
+        """`private` texts may be honest answers too, and are masked only in errors and logs."""
         super().__init__()
         self._keys: list[str] = []
-        self._words: list[str] = []
+        self._words = sorted(filter(None, private), key=len, reverse=True)
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             escaped = json.dumps(secret)[1:-1]
             spellings = [secret, escaped, escaped.replace("/", r"\/")]

@@ -21,6 +21,7 @@ def make_target(
     params: Mapping[str, Any] | None,
     price: tuple[float, float] | None,
     timeout: float,
+    headers: Mapping[str, str] | None = None,
 ) -> Target:
     provider, _, name = spec.partition(":") if isinstance(spec, str) else ("python", "", "")
     if provider in PRESETS:
@@ -32,14 +33,17 @@ def make_target(
             params=params,
             price=price,
             timeout=timeout,
+            headers=headers,
         )
     if provider not in ("hf", "python") or (isinstance(spec, str) and not name):
         raise InputError(
             f"{spec!r} does not name a model. Write PROVIDER:NAME, where PROVIDER is one of "
             f"{', '.join(PRESETS)}; hf:ID for a local model; or python:module:function."
         )
-    if base_url or api_key_env:
-        raise InputError("--base-url and --api-key-env are for endpoints, such as openai:NAME.")
+    if base_url or api_key_env or headers:
+        raise InputError(
+            "--base-url, --api-key-env and headers are for endpoints, such as openai:NAME."
+        )
     if provider == "hf":
         from presto_prompt._whitebox.target import LocalTarget
 

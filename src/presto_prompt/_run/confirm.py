@@ -1,6 +1,5 @@
 """Confirm a finished run on fresh rows: `evaluate --run`."""
 
-from dataclasses import replace
 from typing import Any
 
 from presto_prompt._data.copies import cluster_numbers
@@ -44,7 +43,7 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
     if settings.metric is None:
         remembered |= {"metric": metric["name"], "rubric": metric["rubric"]}
     unset = {name: value for name, value in remembered.items() if getattr(settings, name) is None}
-    return replace(settings, **unset, reasoning=bool(details.get("answer_cue")))
+    return settings.model_copy(update=unset | {"reasoning": bool(details.get("answer_cue"))})
 
 
 def flags_to_repeat(details: Details) -> list[str]:

@@ -284,7 +284,7 @@ def prepare(settings: Optimize, *, host: Host | None = None) -> Job:
     pool = None if settings.pool is None else Pool.load(Path(settings.pool).expanduser())
     earlier = None if settings.from_run is None else Earlier.read(settings.from_run, settings.out)
     if earlier is not None and settings.input is None:
-        settings = replace(settings, input=earlier.template.columns)
+        settings = settings.model_copy(update={"input": earlier.template.columns})
     dataset, splits, warnings = _read_and_split(settings, pool, sources, earlier)
     open_rows = splits.exemplars + splits.search
     metric = resolve.make_metric(settings, open_rows, implied=dataset.metric)

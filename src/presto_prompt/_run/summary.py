@@ -26,6 +26,7 @@ from presto_prompt._run.evaluation_record import side_of
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.suspects import suspect_labels
+from presto_prompt._settings.models import model_of, params_of
 from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._writers.trimming.deletions import sections
 
@@ -156,6 +157,7 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
     settings, target, evaluator = job.settings, job.models.target, reached.evaluator
     metric = evaluator.metric if evaluator else job.metric
     max_tokens = settings.max_tokens or 256
+    entry = model_of(settings, "target")
     if evaluator is not None:
         max_tokens = max([evaluator.program.max_tokens, *evaluator.limits_used])
     history = reached.search.history if reached.search else None
@@ -164,9 +166,9 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
     looked_at = max((look["rows"] for look in session.ledger.events("look")), default=0)
     return {
         "target": target.name,
-        "base_url": (target.identity() or {}).get("base_url") if settings.base_url else None,
-        "api_key_env": settings.api_key_env,
-        "params": dict(settings.params or {}),
+        "base_url": (target.identity() or {}).get("base_url") if entry and entry.base_url else None,
+        "api_key_env": entry and entry.api_key_env,
+        "params": params_of(settings),
         "parameters": target.parameters(max_tokens),
         "max_tokens": max_tokens,
         "template": replace(job.template, baseline=job.baseline.text).to_json(),

@@ -16,6 +16,7 @@ from presto_prompt._models.base import Target
 from presto_prompt._run.allocation import Allocation
 from presto_prompt._run.folder import POOL
 from presto_prompt._run.job import Job
+from presto_prompt._settings.models import params_of
 from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._whitebox.pooling import as_pairs, make_pool, make_recipe, make_views
 from presto_prompt._whitebox.writers.drawing import Draws, ProposerDraws, SoftPromptDraws
@@ -159,7 +160,7 @@ def _trimming(job: Job, author: Author | None, material: Material) -> Iterator[W
 
 def _author(job: Job, evaluator: Evaluator, proposer: Proposer) -> Author:
     settings, template = job.settings, job.template
-    params = dict(settings.params or {})
+    params = params_of(settings)
     offered = (tool for row in job.open_rows for tool in (row.tools or {}).get("tools", ()))
     if tools := {tool["function"]["name"]: tool["function"] for tool in offered}:
         params["tools"] = list(tools.values())

@@ -1,22 +1,16 @@
-"""Say how to add a package that the slim install leaves out, wherever the work runs into it."""
+"""Say how to install the extra `local`, wherever the work runs into its absence."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from presto_prompt._errors import InputError
 
-_LOCAL = (
-    'pip install "torch>=2.11" "transformers>=5.17,<6"\n'
-    "Only local models and neural searches need them. To do without, optimise an endpoint by the "
-    "default method, or give --whitebox none."
-)
-REMEDIES = {
-    "torch": _LOCAL,
-    "transformers": _LOCAL,
-    "huggingface_hub": _LOCAL,
-    "pyarrow": 'pip install "pyarrow>=15"\nOr save the rows as CSV or JSON Lines.',
-    "matplotlib": 'pip install "matplotlib>=3.8"',
-}
+LOCAL = ("huggingface_hub", "torch", "transformers")
+_REMEDY = """\
+  in a clone of presto:  pip install ".[local]"
+  anywhere else:         pip install "torch>=2.11" "transformers>=5.17,<6"
+Only local models and neural searches need it. To do without, optimise an endpoint by the default \
+method, or give --whitebox none."""
 
 
 @contextmanager
@@ -29,8 +23,8 @@ def explaining_missing_packages() -> Iterator[None]:
         if not isinstance(missing, ModuleNotFoundError):
             raise
         package = str(missing.name).partition(".")[0]
-        if package not in REMEDIES:
+        if package not in LOCAL:
             raise
         raise InputError(
-            f"This needs {package}, which the slim install leaves out. Run: {REMEDIES[package]}"
+            f"This needs {package}, which comes with the extra `local`. Run,\n{_REMEDY}"
         ) from None

@@ -1,42 +1,43 @@
-"""Read presto.toml, and lay a command's own arguments over it."""
+"""Read presto.toml."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 from presto_prompt._errors import InputError
 from presto_prompt._settings.commands import COMMANDS
-from presto_prompt._settings.kinds import Kind, WrongKindError
-from presto_prompt._settings.settings import FilePath
+from presto_prompt._settings.declaration import Setting, WrongValueError, did_you_mean
+from presto_prompt._settings.overlay import Arguments, overlay
+from presto_prompt._settings.settings import Model
+from presto_prompt._settings.values import DEEPEST, FilePath, are_messages, is_too_deep
 
 USUAL_FILE = Path("presto.toml")
 
-_EVERY_KEY = {key: kind for kinds in COMMANDS.values() for key, kind in kinds.items()}
-_OTHER_NAMES = {"data": "examples", "dataset": "examples", "model": "target"}
+_EVERY_KEY = {key: setting for known in COMMANDS.values() for key, setting in known.items()}
+_CALLS_MODELS = ("optimize", "evaluate")
 _ALSO_SENT_TO_MODELS = {
     *("max_tokens", "max_length", "seed", "reasoning", "timeout", "options", "format"),
     *("prompt", "input", "output", "guidance"),
 }
-_SOURCES_OF_THE_PROMPT = {"prompt", "prompt_file", "from_run", "run"}
 _API_KEY = re.compile(r"(api[-_]?key|authorization)$", re.IGNORECASE)
 _SECRET = re.compile(r"(^|[-_])(key|token|secret|password)$", re.IGNORECASE)
 _NO_KEYS = (
     "would put an API key in a file that others read. Keep the key in an environment variable, "
-    'and give that variable\'s name, as in api_key_env = "MY_KEY".'
+    'and give that variable\'s name, as in api_key_env = "MY_KEY", or in a header as "${MY_KEY}".'
 )
 
 
 class SettingsFile:
     """A file whose every key has been checked, whichever command it is for."""
 
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, text: str | None = None) -> None:
+        """`text` stands in for a file that is yet to be written."""
         self.path = Path(path).expanduser()
         is_here = self.path.parent.resolve() == Path.cwd()
-        self._folder = Path() if is_here else self.path.parent.resolve()
-        self._text = _text_of(self.path)
+        self.folder = Path() if is_here else self.path.parent.resolve()
+        self._text = _text_of(self.path) if text is None else text
         try:
             self._top = tomllib.loads(self._text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -44,42 +45,74 @@ class SettingsFile:
                 f"{self.path} is not valid TOML: {error}. Write each setting once, as "
                 "name = \"text\", with straight quotes; a path with \\ goes in 'single quotes'."
             ) from None
-        self._refuse_api_keys()
+        self._refuse_unsafe_entries()
+        self._models = self._read_models(self._top.pop("models", {}))
         names = [name for name in COMMANDS if isinstance(self._top.get(name), dict)]
-        self._tables = {name: self._top.pop(name) for name in names}
+        tables = {name: self._top.pop(name) for name in names}
         self._read(self._top, None, _EVERY_KEY)
-        for name, table in self._tables.items():
-            self._read(table, name, COMMANDS[name])
+        self._tables = {name: self._read(tables[name], name, COMMANDS[name]) for name in names}
 
-    def arguments(self, command: str) -> dict[str, Any]:
+    def arguments(self, command: str) -> Arguments:
         """The top-level keys that the command takes, under those of its own table."""
-        kinds, own = COMMANDS[command], self._tables.get(command, {})
-        shared = {key: value for key, value in self._top.items() if key in kinds and key not in own}
+        known, own = COMMANDS[command], self._tables.get(command, {})
+        shared = {key: value for key, value in self._top.items() if key in known}
         if command != "optimize":
             shared.pop("out", None)
-        return overlay(self._read(shared, None, kinds), self._read(own, command, kinds))
+        # What the table replaces may suit another command only, as a list of targets does.
+        shared |= self._read({k: v for k, v in shared.items() if k not in own}, None, known)
+        models = {"models": self._models} if self._models and command in _CALLS_MODELS else {}
+        return overlay(shared, own) | models
+
+    def _read_models(self, models: Any) -> dict[str, Arguments]:
+        if not (isinstance(models, dict) and all(type(each) is dict for each in models.values())):
+            self._refuse(None, "models", "must hold a table for each model, as in [models.fast].")
+        known = Model.declared()
+        entries = {name: self._read(models[name], f"models.{name}", known) for name in models}
+        for name, entry in entries.items():
+            if "model" not in entry:
+                self._refuse("models", name, 'needs a model, as in model = "openai:NAME".')
+        return entries
 
     def _read(
-        self, values: dict[str, Any], table: str | None, kinds: Mapping[str, Kind]
-    ) -> dict[str, Any]:
+        self, values: Arguments, table: str | None, known: Mapping[str, Setting]
+    ) -> Arguments:
         arguments = {}
         for key, value in values.items():
-            if key not in kinds:
-                self._refuse(table, key, _why_unknown(key, table, kinds))
+            if key not in known:
+                self._refuse(table, key, _why_unknown(key, value, table, known))
             try:
-                arguments[key] = kinds[key].from_file(value, self._folder)
-            except WrongKindError as error:
-                self._refuse(table, key, f"must be {str(error) or kinds[key].wanted}.")
+                arguments[key] = self._value(known[key], value)
+            except (ValueError, TypeError) as error:
+                is_quoted = isinstance(value, str) and known[key].form.parse in (bool, int, float)
+                hint = ", without quotes" if is_quoted else ""
+                self._refuse(table, key, f"must be {known[key].wanted(error)}{hint}.")
         # A line that is added at the end of a file falls into its last table.
-        for key in arguments.get("params", ()):
-            if key in _EVERY_KEY and key not in _ALSO_SENT_TO_MODELS:
-                place = f"{table}.params" if table else "params"
-                self._refuse(place, key, "would be sent to the model. Move it above this table.")
+        for name in ("params", "headers"):
+            for key in arguments.get(name, ()):
+                if key in _EVERY_KEY and key not in _ALSO_SENT_TO_MODELS:
+                    place = f"{table}.{name}" if table else name
+                    self._refuse(
+                        place, key, "would be sent to the model. Move it above this table."
+                    )
         return arguments
 
-    def _refuse_api_keys(self) -> None:
+    def _value(self, setting: Setting, value: Any) -> Any:
+        """A setting that repeats may be written as one item or as a list."""
+        if not setting.repeats:
+            return setting.checked(setting.form.read(value, self.folder))
+        if value == []:
+            raise WrongValueError("left out, or have at least one item")
+        items = value if isinstance(value, list) and not are_messages(value) else [value]
+        return setting.checked([setting.form.read(item, self.folder) for item in items])
+
+    def _refuse_unsafe_entries(self) -> None:
+        for key, value in self._top.items():
+            if is_too_deep(value):
+                self._refuse(None, key, f"must be nested at most {DEEPEST} deep.")
         for table, key, value in _entries(self._top):
-            if _API_KEY.search(key) or (key.endswith("api_key_env") and looks_like_a_key(value)):
+            names_a_variable = str(table).endswith(".headers") and "${" in str(value)
+            is_key = key.endswith("api_key_env") and _looks_like_a_key(value)
+            if is_key or (_API_KEY.search(key) and not names_a_variable):
                 self._refuse(table, key, _NO_KEYS)
 
     def _refuse(self, table: str | None, key: str, problem: str) -> NoReturn:
@@ -90,46 +123,11 @@ class SettingsFile:
         raise InputError(f"{place}: {subject} {problem}") from None
 
 
-def overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    """Both sets of arguments, less those from below that the ones above replace or outdate."""
-    outdated = set(above)
-    if outdated & _SOURCES_OF_THE_PROMPT:
-        outdated |= _SOURCES_OF_THE_PROMPT
-    for role, prefix in (("target", ""), ("judge", "judge_"), ("proposer", "proposer_")):
-        # One provider's key must not go to another.
-        if role in below and role in above and _providers(above[role]) - _providers(below[role]):
-            outdated |= {prefix + name for name in ("base_url", "api_key_env", "price")}
-    return {name: value for name, value in below.items() if name not in outdated} | above
-
-
-def with_prompts_read(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The same arguments, with what `prompt_file` holds as `prompt`. Lists keep their order."""
-    from presto_prompt._task.prompt_file import read_prompt_file
-
-    if "prompt_file" not in arguments:
-        return arguments
-    files = arguments["prompt_file"]
-    if isinstance(files, list):
-        lists = {"prompt": arguments.get("prompt", []), "prompt_file": map(read_prompt_file, files)}
-        prompt: Any = [each for name in arguments for each in lists.get(name, [])]
-    elif "prompt" in arguments:
-        raise InputError("Give --prompt or --prompt-file, not both.")
-    else:
-        prompt = read_prompt_file(files)
-    others = {name: value for name, value in arguments.items() if name != "prompt_file"}
-    return others | {"prompt": prompt}
-
-
-def looks_like_a_key(value: object) -> bool:
+def _looks_like_a_key(value: object) -> bool:
     """Whether this is no likely name for a variable. Long names are written in capitals."""
     if not isinstance(value, str):
         return False
     return not value.isidentifier() or (len(value) > 24 and not value.isupper())
-
-
-def _providers(models: Any) -> set[str]:
-    several = models if isinstance(models, list | tuple) else [models]
-    return {str(model).partition(":")[0] for model in several}
 
 
 def _text_of(path: Path) -> str:
@@ -146,17 +144,22 @@ def _text_of(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _why_unknown(key: str, table: str | None, known: Iterable[str]) -> str:
+def _why_unknown(key: str, value: Any, table: str | None, known: Mapping[str, Setting]) -> str:
     if _SECRET.search(key):
         return _NO_KEYS
+    if key == "models":
+        return "serves every command. Write each model under a line [models.NAME]."
     if key in _EVERY_KEY:
-        takers = " or ".join(f"[{name}]" for name, kinds in COMMANDS.items() if key in kinds)
-        return f"is no setting of that command. Move it above the first table, or to {takers}."
+        takers = " or ".join(f"[{name}]" for name, keys in COMMANDS.items() if key in keys)
+        return f"is no setting of that table. Move it above the first table, or to {takers}."
     if key in COMMANDS and table is None:
         return f"is a command. Write its settings under a line [{key}]."
-    names = [*known, *_OTHER_NAMES] if table else [*known, *_OTHER_NAMES, *COMMANDS]
-    for nearest in difflib.get_close_matches(key.lower().replace("-", "_"), names, n=1):
-        return f"is not a setting. Did you mean {_OTHER_NAMES.get(nearest, nearest)}?"
+    if key == "model" and table is None and isinstance(value, dict):
+        return "is not a setting. Did you mean models?"
+    if question := did_you_mean(key, known if table else [*known, *COMMANDS, "models"]):
+        return f"is not a setting. {question}"
+    if table and table not in COMMANDS:
+        return f"is not one of {', '.join(known)}. A model's name that has a dot goes in quotes."
     return f"is not a setting. `presto {table or 'optimize'} --help` lists them, as flags."
 
 

@@ -1,10 +1,9 @@
 """From settings to the models that a job calls, and the caps on those calls."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.ledger import Ledger
@@ -13,10 +12,12 @@ from presto_prompt._calls.session import Session
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric
 from presto_prompt._metrics.judge import JudgeMetric
+from presto_prompt._models.access import Access
 from presto_prompt._models.base import Target
+from presto_prompt._models.parameters import privacy_settings
 from presto_prompt._models.presets import PRESETS
 from presto_prompt._models.resolve import ModelSpec, make_target
-from presto_prompt._settings.settings import Optimize, Scoring
+from presto_prompt._settings.settings import ROLES, Model, Optimize, Scoring
 
 
 @dataclass(frozen=True)
@@ -49,67 +50,161 @@ def open_session(settings: Scoring, ledger: Ledger, cap: Amount, observer: Obser
 def make_models(
     settings: Scoring, spec: ModelSpec | None, metric: Metric, own: Target | None = None
 ) -> Models:
-    """`own` stands in for the target, for a program with a client of its own."""
-    target = own or make_target(
-        spec or "",
-        base_url=settings.base_url,
-        api_key_env=settings.api_key_env,
-        params=settings.params,
-        price=settings.price,
-        timeout=settings.timeout,
-    )
-    _fit_to_run(target, settings, "--price")
+    """The target `spec`, and the judge, which is the same for every target of these settings.
+
+    `own` stands in for the target, for a program with a client of its own.
+    """
+    if own is None:
+        target = _open(settings, "target", _entry(settings, "target", spec or ""))
+    else:
+        target = _fitted(own, settings, "--price IN,OUT")
     judge = None
     if isinstance(metric, JudgeMetric):
-        judge = _make_helper(settings, spec, "judge")
+        judge = _open_helper(settings, "judge")
         metric.grade_first = judge.prefills
     return Models(target, judge)
 
 
 def make_proposer(settings: Optimize) -> Target:
-    return _make_helper(settings, settings.target, "proposer")
+    return _open_helper(settings, "proposer")
 
 
 def make_baseline_target(settings: Optimize) -> Target:
-    return _make_helper(settings, settings.target, "baseline_target", settings.params)
+    return _open_helper(settings, "baseline_target")
 
 
-def _make_helper(
-    settings: Scoring, target: ModelSpec | None, role: str, params: Mapping[str, Any] | None = None
+def model_of(settings: Scoring, role: str) -> Model | None:
+    """The model that is named for one of `ROLES`, or None. Of several targets, it is the first."""
+    named = _named(settings, role)
+    return _entry(settings, role, named[0]) if named else None
+
+
+def params_of(settings: Scoring) -> dict[str, Any]:
+    """The request parameters of the first target."""
+    target = model_of(settings, "target")
+    return dict(target.params or {}) if target else {}
+
+
+def provider_of(model: Model | ModelSpec | None) -> str | None:
+    """The preset's name, if the model is behind an endpoint."""
+    spec = model.model if isinstance(model, Model) else model
+    provider = spec.partition(":")[0] if isinstance(spec, str) and ":" in spec else None
+    return provider if provider in PRESETS else None
+
+
+def _named(settings: Scoring, role: str) -> list[ModelSpec]:
+    given = getattr(settings, role, None)
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _is_listed(settings: Scoring, spec: ModelSpec) -> bool:
+    return isinstance(spec, str) and spec in settings.models
+
+
+def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
+    """The table's entry of that name, or the one that the role's flags make for that model."""
+    base_url, api_key_env, price = _flags(settings, role)
+    params = settings.params if role in ("target", "baseline_target") else None
+    unlisted = [each for each in _named(settings, role) if not _is_listed(settings, each)]
+    providers = {provider_of(each) for each in unlisted} - {None}
+    if api_key_env and not base_url and len(providers) > 1:
+        raise InputError(
+            "--api-key-env would send one key to several providers. Give each model its own "
+            "api_key_env, under [models.NAME] in presto.toml or in models= from Python."
+        )
+    if _is_listed(settings, spec):
+        listed = Model(**settings.models[str(spec)])
+        if (base_url or api_key_env) and not unlisted:
+            flag = _flag(role, "base_url" if base_url else "api_key_env")
+            raise InputError(f"[models.{spec}] has its own address and key. Leave out {flag}.")
+        price = listed.price if unlisted else price or listed.price
+        params = {**(listed.params or {}), **(params or {})} or None
+        return listed.model_copy(update={"price": price, "params": params})
+    if settings.models and isinstance(spec, str) and ":" not in spec:
+        raise InputError(
+            f"There is no [models.{spec}]. Write PROVIDER:NAME, or one of: "
+            f"{', '.join(settings.models)}."
+        )
+    if providers and provider_of(spec) is None:  # The address is for the endpoints beside it.
+        base_url = api_key_env = None
+    if role != "target" and _is_beside_the_target(settings, role, spec):
+        base_url, api_key_env = settings.base_url, api_key_env or settings.api_key_env
+        price = price or (settings.price if spec in _named(settings, "target") else None)
+    return Model(model=spec, base_url=base_url, api_key_env=api_key_env, price=price, params=params)
+
+
+def _flags(settings: Scoring, role: str) -> list[Any]:
+    return [getattr(settings, ROLES[role] + name) for name in ("base_url", "api_key_env", "price")]
+
+
+def _flag(role: str, name: str) -> str:
+    return f"--{ROLES[role]}{name}".replace("_", "-")
+
+
+def _is_beside_the_target(settings: Scoring, role: str, spec: ModelSpec) -> bool:
+    """Whether a model shares the target's flags: it has the same provider, and no address."""
+    targets = (each for each in _named(settings, "target") if not _is_listed(settings, each))
+    is_placed = _is_listed(settings, spec) or _flags(settings, role)[0]
+    return not is_placed and provider_of(spec) in map(provider_of, targets)
+
+
+def _open_helper(settings: Scoring, role: str) -> Target:
+    """The role's model. By default it is the first target, without that one's parameters."""
+    model = model_of(settings, role)
+    if model is None:
+        if (target := model_of(settings, "target")) is None:
+            raise InputError(f"Name the model for this with --{role}, or give a --target.")
+        base_url, api_key_env, price = _flags(settings, role)
+        model = Model(model=target.model, base_url=base_url) if base_url else target
+        own = {"api_key_env": api_key_env or model.api_key_env, "price": price or model.price}
+        model = model.model_copy(update=own | {"params": None})
+    spare_price = None
+    if any(_is_beside_the_target(settings, role, spec) for spec in _named(settings, role)):
+        spare_price = settings.price
+    return _open(settings, role, _with_privacy(settings, model), spare_price)
+
+
+def _with_privacy(settings: Scoring, model: Model) -> Model:
+    """The model, also bound by the privacy settings of the targets at its address."""
+    params: dict[str, Any] = {}
+    for spec in _named(settings, "target"):
+        target = _entry(settings, "target", spec)
+        if (private := privacy_settings(target.params or {})) and _host(target) == _host(model):
+            params = private | params
+    return model.model_copy(update={"params": params | dict(model.params or {})})
+
+
+def _host(model: Model) -> str | None:
+    provider = provider_of(model)
+    return provider and urlsplit(Access(provider, model.base_url, None).url).netloc.lower()
+
+
+def _open(
+    settings: Scoring, role: str, model: Model, spare_price: tuple[float, float] | None = None
 ) -> Target:
-    """Another model is the target unless named. Of its provider, it shares its address."""
-    named, base_url, api_key_env, price = (
-        getattr(settings, role + ending) for ending in ("", "_base_url", "_api_key_env", "_price")
-    )
-    spec = target if named is None else named
-    if spec is None:
-        raise InputError(f"Name the model for this with --{role}, or give a --target.")
-    beside = provider_of(spec) == provider_of(target) and not base_url
-    make = partial(
-        make_target,
-        spec,
-        base_url=settings.base_url if beside else base_url,
-        api_key_env=api_key_env or (settings.api_key_env if beside else None),
-        params=params,
+    """`spare_price` serves if the model has no price of its own, given or listed."""
+    target = make_target(
+        model.model,
+        base_url=model.base_url,
+        api_key_env=model.api_key_env,
+        params=model.params,
+        price=model.price,
+        headers=model.headers,
         timeout=settings.timeout,
     )
-    model = make(price=price)
-    if beside and not price and (spec == target or model.price(1, 1) is None):
-        model = make(price=settings.price)
-    _fit_to_run(model, settings, f"--{role.replace('_', '-')}-price")
-    return model
+    if spare_price and target.price(1, 1) is None:
+        return _open(settings, role, model.model_copy(update={"price": spare_price}))
+    remedy = f"{_flag(role, 'price')} IN,OUT"
+    return _fitted(
+        target, settings, f"{remedy} or its price in [models]" if settings.models else remedy
+    )
 
 
-def _fit_to_run(model: Target, settings: Scoring, price_flag: str) -> None:
+def _fitted(model: Target, settings: Scoring, price_flag: str) -> Target:
     model.concurrency = settings.concurrency or model.concurrency
     if settings.max_cost is not None and model.price(1, 1) is None:
         raise InputError(
             f"--max-cost needs a price, and that of {model.name} is unknown. Give it with "
-            f"{price_flag} IN,OUT (dollars per million tokens), or cap with --max-calls instead."
+            f"{price_flag} (dollars per million tokens), or cap with --max-calls instead."
         )
-
-
-def provider_of(spec: ModelSpec | None) -> str | None:
-    """The preset's name, if the model is behind an endpoint."""
-    provider = spec.partition(":")[0] if isinstance(spec, str) else None
-    return provider if provider in PRESETS else None
+    return model

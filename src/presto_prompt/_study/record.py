@@ -2,7 +2,7 @@
 
 import random
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,6 @@ DEFAULT_MAX_CALLS = 25_000
 DEFAULT_MAX_TOKENS = 64
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
 class Recording(Scoring, Pooling):
     """`examples` is a file, or the name of one of the paper's induction tasks."""
 
@@ -41,10 +40,6 @@ class Recording(Scoring, Pooling):
     rows: int = 80
     views: int = 8
     data_dir: Path | None = None
-
-    def __post_init__(self) -> None:
-        Scoring.__post_init__(self)
-        Pooling.__post_init__(self)
 
 
 def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
@@ -56,7 +51,7 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
     template = parse_prompt(None, list(rows[0].inputs), layout=resolve.layout_for(models.target))
     whitebox = open_whitebox(settings, weights_of(models.target))
     recipes = [
-        make_recipe(replace(settings, seed=settings.seed + view), whitebox, exemplars)
+        make_recipe(settings.model_copy(update={"seed": settings.seed + view}), whitebox, exemplars)
         for view, exemplars in enumerate(exemplar_sets)
     ]
     sizes = np.array_split(range(recipes[0].size), len(recipes))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from presto_prompt._errors import InputError
 from presto_prompt._search.methods import method_class
-from presto_prompt._settings.models import provider_of
+from presto_prompt._settings.models import model_of, provider_of
 from presto_prompt._settings.settings import Optimize
 
 GROWTH = {
@@ -92,7 +92,9 @@ def _for_trimming(settings: Optimize) -> Sources:
         )
     if settings.prompt is None and settings.from_run is None:
         raise InputError("--goal cheaper needs a prompt to shorten. Give --prompt-file.")
-    proposes = settings.proposer is not None or provider_of(settings.target) is not None
+    proposes = (
+        settings.proposer is not None or provider_of(model_of(settings, "target")) is not None
+    )
     return Sources(None, False, proposes, proposes, frozenset())
 
 
@@ -100,7 +102,7 @@ def _writes_for_itself(settings: Optimize) -> bool:
     pool_flags = ("pool", "pool_size", "view", "dimension", "soft_tokens")
     wants_pool = any(getattr(settings, name) is not None for name in pool_flags)
     is_default = settings.method == "auto" and settings.whitebox == "auto" and not wants_pool
-    return is_default and provider_of(settings.target) is not None
+    return is_default and provider_of(model_of(settings, "target")) is not None
 
 
 def _check_learning_flags(settings: Optimize, kinds: frozenset[str], proposes: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._models.base import Target
+from presto_prompt._settings.models import params_of
 from presto_prompt._settings.settings import Scoring
 from presto_prompt._tool_calls import read_calls
 
@@ -23,7 +24,7 @@ def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> l
     if getattr(settings, "turns", None) and is_used:
         raise InputError("--turns cannot send examples that call tools. Leave it out.")
     if target.takes_tools:
-        has_tools = any(row.tools for row in rows) or "tools" in (settings.params or {})
+        has_tools = any(row.tools for row in rows) or "tools" in params_of(settings)
         if not has_tools and target.identity() is not None:  # A function may have its own.
             raise InputError(
                 "The rows have tool calls, but no tools to call. Give each row a `tools` list, "

@@ -1,6 +1,5 @@
 """The study's models by name. A target lasts one session, but local weights stay loaded."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from presto_prompt._metrics import choose_metric
@@ -41,15 +40,15 @@ class StudyModels:
 
         A price does not replace the known one of another model.
         """
-        flags = replace(self._study.scoring, target=target)
+        flags = self._study.scoring.model_copy(update={"target": target})
         first = next((name for name in self._study.targets if not name.startswith("hf:")), target)
         if target == first:
             return flags
         if target.partition(":")[0] != first.partition(":")[0]:
-            return replace(flags, base_url=None, api_key_env=None, price=None)
-        unpriced = replace(flags, price=None, max_cost=None)
+            return flags.model_copy(update=dict.fromkeys(["base_url", "api_key_env", "price"]))
+        unpriced = flags.model_copy(update={"price": None, "max_cost": None})
         is_known = make_models(unpriced, target, _NO_JUDGE).target.price(1, 1) is not None
-        return replace(flags, price=None) if is_known else flags
+        return flags.model_copy(update={"price": None}) if is_known else flags
 
     def _keep(self, role: str, model: Target) -> Target:
         if (weights := weights_of(model)) is not None:

@@ -6,26 +6,28 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from presto_prompt._cli.command import JSON, command
+from presto_prompt._settings.declaration import Flag, Settings
+from presto_prompt._settings.overlay import Arguments
+from presto_prompt._settings.settings import CAPS, ROWS, SEARCH, Optimize
+from presto_prompt._settings.values import PATH, WHOLE, Whole
 
-from presto_prompt._cli.options import Arguments, Json, flags_of, option, with_flags
-from presto_prompt._settings.settings import Optimize
+
+class _Replay(Settings):
+    landscape: Annotated[Path, PATH, Flag(ROWS, "A recorded .npz file.", name="LANDSCAPE")]
+    max_calls: Annotated[Whole, WHOLE, Flag(CAPS, "Scores that it may read.", "N")] = 1000
+    seeds: Annotated[Whole, WHOLE, Flag(SEARCH, "Repeats.", "K")] = 20
 
 
-@with_flags(flags_of("method", "options"))
-def replay(
-    arguments: Arguments,
-    landscape: Annotated[Path, typer.Argument(metavar="LANDSCAPE", help="A recorded .npz file.")],
-    max_calls: Annotated[int, option("Scores that it may read. Default: 1000.", "N", min=1)] = 1000,
-    seeds: Annotated[int, option("Repeats. Default: 20.", "K", min=1)] = 20,
-    as_json: Json = False,
-) -> None:
+@command(_Replay.declared() | Optimize.declared("method", "options"), JSON, needs=["landscape"])
+def replay(arguments: Arguments, as_json: bool) -> None:
     """Run a search on recorded scores, over many seeds, at no cost."""
     from presto_prompt._study.landscape import Landscape
     from presto_prompt._study.replay import ENOUGH_ROOM, replay_seeds, room_of
 
-    method, options = arguments.get("method", Optimize.method), arguments.get("options", {})
-    recorded = Landscape.load(landscape)
+    method, options = arguments.get("method", "auto"), arguments.get("options", {})
+    own = _Replay.taken_from(arguments)
+    recorded, max_calls, seeds = Landscape.load(own.landscape), own.max_calls, own.seeds
     outcomes, room = replay_seeds(recorded, method, options, max_calls, seeds), room_of(recorded)
     scores = [outcome.score for outcome in outcomes]
     mean, used = statistics.fmean(scores), statistics.fmean(o.calls for o in outcomes)

@@ -3,17 +3,18 @@
 import json
 import re
 
-from presto_prompt._cli.options import Arguments, Json, require, with_settings
+from presto_prompt._cli.command import JSON, command
 from presto_prompt._errors import InputError
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.overlay import Arguments
 from presto_prompt._settings.settings import Pooling
 
 _SHOWN = 8
 
 
-@with_settings
-def pool(arguments: Arguments, as_json: Json = False) -> None:
+@command(COMMANDS["pool"], JSON, needs=["examples", "out"])
+def pool(arguments: Arguments, as_json: bool) -> None:
     """Build a pool, say on a GPU machine, to search elsewhere with --pool FILE."""
-    require(arguments, "pool", "examples", "out")
     from presto_prompt._report.terminal import watch
     from presto_prompt._report.text import one_line
     from presto_prompt._whitebox.pool.pool import Pool

@@ -1,0 +1,30 @@
+"""`presto export` and `presto report`, which read a finished run."""
+
+import sys
+
+from presto_prompt._cli.command import command
+from presto_prompt._report.text import printable
+from presto_prompt._settings.commands import COMMANDS
+from presto_prompt._settings.overlay import Arguments
+
+
+@command(COMMANDS["report"], needs=["run"])
+def report(arguments: Arguments) -> None:
+    """Write a run's or an evaluation's HTML page again, and print its path."""
+    from presto_prompt._report.gate import write_again
+
+    print(write_again(arguments["run"]))
+
+
+@command(COMMANDS["export"], needs=["run"])
+def export(arguments: Arguments) -> None:
+    """Print a run's recommended prompt, exactly as it was scored."""
+    from presto_prompt._report import exports
+    from presto_prompt._run.record import read_record
+
+    form, winner = arguments.get("format", "text"), arguments.get("winner", False)
+    text = exports.export(read_record(arguments["run"]), form, winner=winner)
+    if sys.stdout.isatty():
+        print(printable(text))
+    else:
+        sys.stdout.buffer.write(text.encode())

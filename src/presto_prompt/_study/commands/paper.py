@@ -1,0 +1,139 @@
+"""`presto bench paper`."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from presto_prompt._cli.command import DRY_RUN, JSON, command
+from presto_prompt._errors import InputError, StoppedError
+from presto_prompt._settings.declaration import Flag, Settings
+from presto_prompt._settings.overlay import Arguments
+from presto_prompt._settings.settings import (
+    CAPS,
+    OUTPUT,
+    POOL,
+    ROWS,
+    SEARCH,
+    TARGET,
+    TARGETS,
+    Optimize,
+)
+from presto_prompt._settings.values import PATH, WHOLE, Count, Options, Switch, Whole, at_least
+
+if TYPE_CHECKING:
+    from presto_prompt._study.paper.study import Study
+
+_EXPERIMENTS = (
+    "main, reasoning, ablation, gamma, preimage, models, structure, time, coverage, predictor or "
+    "toy. Default: all."
+)
+_SHARED = Optimize.declared(
+    *("base_url", "api_key_env", "price", "params", "max_cost", "concurrency", "timeout"),
+    *("patience", "proposer", "proposer_base_url", "proposer_api_key_env", "proposer_price"),
+    "quiet",
+)
+
+
+def _several(heading: str, text: str, metavar: str = "NAME") -> Flag:
+    return Flag(heading, text, metavar, repeats=True)
+
+
+class _Paper(Settings):
+    out: Annotated[Path, PATH, Flag(OUTPUT, "The study's folder.", "DIR")]
+    target: Annotated[list[str], _several(TARGET, TARGETS, "MODEL")] = []
+    whitebox: Annotated[list[str], _several(POOL, "A hub id or a folder.", "ID")] = []
+    experiment: Annotated[list[str], _several(SEARCH, _EXPERIMENTS)] = []
+    task: Annotated[list[str], _several(ROWS, "Default: the paper's.")] = []
+    method: Annotated[
+        list[str], _several(SEARCH, "A name or module:Class. Default: the paper's.")
+    ] = []
+    options: Annotated[
+        Options,
+        Flag(SEARCH, "A setting, as presto.steps=200.", "[METHOD.]KEY=VALUE", name="--option"),
+    ] = {}
+    seeds: Annotated[Whole, WHOLE, Flag(SEARCH, "Repeats.", "K")] = 3
+    queries: Annotated[int, Field(ge=2), at_least(2), Flag(SEARCH, "In each search.", "N")] = 165
+    rows: Annotated[Count, Flag(ROWS, "In each query. Default: 20; 100 for reasoning.", "N")] = None
+    test_rows: Annotated[Count, Flag(ROWS, "Default: 100; all for reasoning.", "N")] = None
+    max_tokens: Annotated[Count, Flag(TARGET, "Default: 64; 256 for reasoning.", "N")] = None
+    pool_size: Annotated[int, Field(ge=4), at_least(4), Flag(POOL, "Soft prompts.", "N")] = 10_000
+    dimension: Annotated[list[Whole], WHOLE, _several(POOL, "Default: 10, 50, 100.", "D")] = []
+    soft_tokens: Annotated[list[Whole], WHOLE, _several(POOL, "Default: 3, 5, 10.", "T")] = []
+    view: Annotated[str, Flag(POOL, "What the white box reads: paper or default.", "NAME")] = (
+        "paper"
+    )
+    layout: Annotated[str, Flag(TARGET, "What it reads: paper, cued, plain or chat.", "NAME")] = (
+        "paper"
+    )
+    data_dir: Annotated[
+        Path | None, PATH, Flag(ROWS, "The data, in place of downloads.", "DIR")
+    ] = None
+    max_calls: Annotated[Count, Flag(CAPS, "A hard cap on the whole study's calls.", "N")] = None
+    shard: Annotated[str, Flag(CAPS, "Do part i of n, with 1/n of the caps.", "I/N")] = "1/1"
+    report_only: Annotated[
+        Switch, Flag(OUTPUT, "Write the tables and figures from DIR; run nothing.")
+    ] = False
+
+
+@command(_Paper.declared() | _SHARED, DRY_RUN, JSON, needs=["out"])
+def paper(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
+    """Rerun the paper's study, or part of it. The same command again resumes."""
+    flags = _Paper.taken_from(arguments)
+    out = flags.out
+    if flags.report_only:
+        _report(out, as_json)
+        return
+    from presto_prompt._report.terminal import watch
+    from presto_prompt._study.paper import runner
+
+    study = _study(flags, arguments)
+    work = runner.prepare(study)
+    if dry_run:
+        print(
+            json.dumps({"dry_run": True, **work.estimate.to_json()}) if as_json else work.estimate
+        )
+        return
+    try:
+        with watch(quiet=study.scoring.quiet) as observer:
+            observer.note(str(work.estimate))
+            runner.run(study, work, observer)
+    except StoppedError:
+        if any(out.glob("runs/*.json")):
+            _report(out, as_json)
+        raise
+    _report(out, as_json)
+
+
+def _study(flags: _Paper, arguments: Arguments) -> "Study":
+    from presto_prompt._study.paper.models import default_whitebox
+    from presto_prompt._study.paper.study import Study
+
+    shard = re.fullmatch(r"(\d+)/(\d+)", flags.shard)
+    if shard is None:
+        raise InputError(f"--shard is written i/n, as in 2/8; not {flags.shard}.")
+    targets = list(dict.fromkeys(flags.target))
+    whiteboxes = [name.removeprefix("hf:") for name in dict.fromkeys(flags.whitebox)]
+    same_names = ("out", "seeds", "queries", "rows", "test_rows", "pool_size", "view", "layout")
+    arguments |= {"max_tokens": flags.max_tokens, "max_calls": flags.max_calls}
+    return Study(
+        targets=targets,
+        whiteboxes=whiteboxes or [default_whitebox(name) for name in targets[:1]],
+        experiments=list(dict.fromkeys(flags.experiment)),
+        tasks=list(dict.fromkeys(flags.task)),
+        methods=list(dict.fromkeys(flags.method)),
+        dimensions=flags.dimension,
+        soft_tokens=flags.soft_tokens,
+        shard=(int(shard[1]), int(shard[2])),
+        scoring=Optimize(target="", **arguments),
+        **{name: getattr(flags, name) for name in (*same_names, "options", "data_dir")},
+    )
+
+
+def _report(out: Path, as_json: bool) -> None:
+    from presto_prompt._study.paper.reporting.page import write_report
+
+    page, results = write_report(out)
+    print(json.dumps(results) if as_json else page)

@@ -1,0 +1,79 @@
+"""The plain install: the command, with the packages of the extra `local` blocked."""
+
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import tasks
+from support.server import ScriptedServer
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+LOCAL = PROJECT["optional-dependencies"]["local"]
+LEFT_OUT = [re.match(r"[\w-]+", text)[0].replace("-", "_") for text in LOCAL]
+BLOCK = f"import sys; sys.modules.update(dict.fromkeys({LEFT_OUT}))\n"
+
+
+@pytest.fixture
+def plain(tmp_path):
+    tasks.write_csv(tmp_path / "rows.csv", tasks.rows())
+
+    def run(line, code="from presto_prompt._cli.main import main; main()"):
+        command = [sys.executable, "-c", BLOCK + code, *line.split()]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+
+    return run
+
+
+def learner(body, index):
+    """Right only when it is shown examples or a guide, which both name the colours."""
+    messages = body["messages"]
+    items = re.findall(r"item (\d+)", messages[-1]["content"])
+    if len(items) != 1:
+        return "Answer red, green or blue, by the remainder of the number divided by three."
+    is_taught = "green" in " ".join(message["content"] for message in messages)
+    return ("red", "green", "blue")[int(items[0]) % 3 if is_taught else 0]
+
+
+def test_the_whole_job_runs_against_an_endpoint(plain, tmp_path):
+    (tmp_path / "prompt.txt").write_text("Name the colour.")
+    with ScriptedServer(learner) as server:
+        flags = f"--target openai:m --base-url {server.url} --prompt-file prompt.txt"
+        assert plain(f"init rows.csv {flags}").returncode == 0
+        done = plain("optimize --max-calls 400 --json")
+        assert done.returncode == 0, done.stderr
+        result = json.loads(done.stdout)
+        assert (result["verdict"], result["proposer"]) == ("improved", "openai:m")
+
+        (tmp_path / "new.json").write_text(plain("export --format messages").stdout)
+        gate = plain(
+            "evaluate --prompt-file new.json --prompt-file prompt.txt --fail-if-worse --out gate"
+        )
+        assert (gate.returncode, "worse than the first" in gate.stderr) == (1, True)
+        assert (tmp_path / "gate" / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "demo",
+        "optimize rows.csv --target hf:some/model",
+        "optimize rows.csv --target ollama:m --method presto --dry-run",
+        "pool rows.csv --out pool",
+        "bench speed",
+    ],
+)
+def test_local_work_names_the_commands_that_install_the_extra(plain, line):
+    done = plain(line)
+    in_a_clone, *anywhere = re.findall(r'"(.+?)"', done.stderr)
+    assert (done.returncode, in_a_clone) == (2, ".[local]"), done.stderr
+    assert len(anywhere) == 2 and set(anywhere) <= set(LOCAL)
+
+
+def test_python_gets_the_same_message(plain):
+    done = plain("", "import presto_prompt; presto_prompt.evaluate('rows.csv', target='hf:a/b')")
+    assert "InputError: This needs torch" in done.stderr
