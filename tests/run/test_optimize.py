@@ -256,7 +256,7 @@ def test_a_folder_of_other_files_is_not_overwritten(tmp_path):
     ("changes", "message"),
     [
         ({"target": "gpt-4"}, "PROVIDER:NAME"),
-        ({"target": 7}, "not a int"),
+        ({"target": 7}, "a callable, not 7"),
         ({"target": lambda messages: {"text": "red"}}, "returned a dict"),
         ({"target": lambda text: text.upper()}, "list of"),
         ({"candidates": []}, "nothing to try"),

@@ -61,7 +61,7 @@ def test_killed_in_the_check_the_search_and_the_test(tmp_path, unbroken):
             process.kill()
             process.communicate()
         server.script = tasks.script
-        resumed = presto(*arguments, "--concurrency", "9")
+        resumed = presto(*arguments[:-1], "9")  # At another concurrency.
     assert found(resumed) == expected
     assert server.billed <= json.loads(resumed.stdout)["calls"] <= 200
     repeats = Counter(json.dumps(request.body) for request in server.requests)

@@ -21,7 +21,8 @@ def no_large_products(monkeypatch):
 
 
 def speed(options, model="random-tiny"):
-    arguments = ["speed", "--model", model, "--steps", "10", "--batch", "4", *options.split()]
+    arguments = ["speed", "--model", model, "--batch", "4", *options.split()]
+    arguments += [] if "--steps" in options else ["--steps", "10"]
     return CliRunner().invoke(bench, arguments, catch_exceptions=False)
 
 

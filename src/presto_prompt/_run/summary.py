@@ -167,7 +167,7 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
     return {
         "target": target.name,
         "base_url": (target.identity() or {}).get("base_url") if entry and entry.base_url else None,
-        "api_key_env": entry and entry.api_key_env,
+        "api_key_env": entry.api_key_env if entry else None,
         "params": params_of(settings),
         "parameters": target.parameters(max_tokens),
         "max_tokens": max_tokens,

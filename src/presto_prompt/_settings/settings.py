@@ -162,7 +162,7 @@ class Scoring(Reading):
     timeout: Annotated[Seconds, Flag(CAPS, "Seconds to wait for one reply.", "S")] = 120
     patience: Annotated[Seconds, Flag(CAPS, "Seconds of outage before stopping.", "S")] = 30
 
-    callback: Callable[[Progress], object] | None = Field(
+    callback: Callable[[Progress], None] | None = Field(
         default=None, description="a function that takes a Progress"
     )
     quiet: Annotated[Switch, Flag(OUTPUT, "Show no plan and no progress.")] = False

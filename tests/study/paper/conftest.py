@@ -57,7 +57,8 @@ def arguments(data):
     def arguments(out, url, flags):
         return [
             *("bench", "paper", "--out", str(out), "--data-dir", str(data), "--quiet", "--json"),
-            *("--target", "openai:m", "--base-url", url, "--queries", "4", "--rows", "3"),
+            *("--target", "openai:m", "--base-url", url, "--queries", "4"),
+            *(() if "--rows" in flags else ("--rows", "3")),
             *flags.split(),
         ]
 

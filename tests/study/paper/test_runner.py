@@ -120,7 +120,7 @@ def test_the_cap_holds_however_the_study_is_sharded(study, server, tmp_path):
 
 
 def test_a_cap_on_dollars_holds_over_runs(study, server):
-    code, error = study(f"{APE} --seeds 4 --price 1000,0 --max-cost 1.2")
+    code, error = study(f"{APE.replace('--seeds 1', '--seeds 4')} --price 1000,0 --max-cost 1.2")
     spent = sum(request.usage["prompt_tokens"] for request in server.requests) / 1000
     assert code == 3 and "--max-cost 1.2" in error
     assert server.billed > WHOLE and spent <= 1.2
@@ -169,7 +169,14 @@ def test_a_folder_keeps_its_settings(study):
     for change, cause in (("--rows 2", "--rows was 3"), ("--option sets=1", "options of ape")):
         code, error = study(f"{APE} --max-calls 99 {change}")
         assert code == 2 and cause in error
-    assert len(study(f"{APE} --max-calls 99 --seeds 2")[1]["scores"][0]["seeds"]) == 2
+    assert (
+        len(
+            study(f"{APE.replace('--seeds 1', '--seeds 2')} --max-calls 99")[1]["scores"][0][
+                "seeds"
+            ]
+        )
+        == 2
+    )
 
 
 @pytest.mark.parametrize(
