@@ -1,12 +1,13 @@
 """Near-copies and groups: finding them, and keeping them on one side of the split."""
 
+import json
 import random
 from dataclasses import replace
 from itertools import product
 
 import pytest
 
-from presto_prompt._data.copies import cluster_numbers
+from presto_prompt._data.copies import cluster_numbers, learnt_from, quoted_in
 from presto_prompt._data.example import Example
 from presto_prompt._data.splits import split_examples
 from presto_prompt._errors import InputError
@@ -28,6 +29,20 @@ def tickets(count, forms=("{}",)):
         for n in range(count)
         for form in forms
     ]
+
+
+def made_up_words(seed, count):
+    chance = random.Random(seed)
+    return ["".join(chance.choices("abcdefghiklmnoprstuvwz", k=7)) for _ in range(count)]
+
+
+def are_copies(*rows):
+    """Whether the rows share a cluster, in a file in which the small words are common."""
+    form = "I would like one of the {} and {} that came with my {}, so it does not {}"
+    others = [row(form.format(*made_up_words(n, 4))) for n in range(100)]
+    numbers = cluster_numbers([*others, *rows])
+    assert numbers[:101] == list(range(101))
+    return set(numbers[100:]) == {100}
 
 
 def number(example):
@@ -55,14 +70,18 @@ def sides(splits, name=number):
     ],
 )
 def test_a_wrapped_text_is_a_copy(text, form):
-    assert cluster_numbers([row(text), row("Something else"), row(form.format(text))]) == [0, 1, 0]
+    assert are_copies(row(text), row(form.format(text)))
+    assert are_copies(row(text, "Sorry to hear that."), row(form.format(text), "We will help."))
 
 
 @pytest.mark.parametrize(
     ("one", "other"),
     [
-        (f"Goedemorgen, {SHORT}", f"Quick question: {SHORT} Any ideas?"),
+        (f"Goedemorgen, {LONG}", f"Quick question: {LONG} Any ideas?"),
         (f"Ticket 17: {SHORT}", f"Ticket 18: {SHORT}"),
+        (SHORT, "My new kettle: the lid does not close"),
+        ("Kettle leaks", "Kettle leaks, thanks"),
+        ("मेरा पार्सल नहीं आया", "नमस्ते, मेरा पार्सल नहीं आया।"),
         (f"[#17] {LONG}", f"[#18] {LONG}"),
         (LONG, LONG.replace("cracked", "broken")),
         (LONG, f"Could one of you have a look at this before Friday? {LONG}"),
@@ -72,34 +91,68 @@ def test_a_wrapped_text_is_a_copy(text, form):
     ],
 )
 def test_other_copies(one, other):
-    assert cluster_numbers([row(one), row(other)]) == [0, 0]
+    assert are_copies(row(one), row(other))
 
 
 @pytest.mark.parametrize(
     ("one", "other"),
     [
         ("What is 12 + 7?", "What is 12 - 7?"),
-        ("(1+2)*3", "1+2*3"),
         ("Round 1.5", "Round 15"),
-        ("( [ ] )", "( ) [ ]"),
         ("hello", "thanks"),
         ("?", "!"),
         ("Hi, cancel it", "Hi, renew it"),
         ("Thanks, it works", "Thanks, it broke"),
-        ("It came. Thanks. But it broke", "It came."),
-        ("I need a bus to Reno", "I need a bus to Reno on Sunday"),
-        (SHORT, f"{SHORT} Which of your shops is open late?"),
-        (LONG, LONG.replace("2", "3")),
-        (f"Order 17: {LONG}", f"Order 18: {LONG}"),
-        (f"{LONG} What did the customer order last month?", f"{LONG} Why is there no one to call?"),
+        ("Where is P000123?", "Where is P000124?"),
+        ("Refund", "Is a refund for the broken kettle possible after Friday?"),
     ],
 )
 def test_different_texts_are_not_copies(one, other):
-    assert cluster_numbers([row(one), row(other)]) == [0, 1]
+    assert not are_copies(row(one), row(other))
 
 
-def test_one_word_that_changes_the_label_makes_no_copy():
-    assert cluster_numbers([row(LONG, "a"), row(LONG.replace("like", "hate"), "b")]) == [0, 1]
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (LONG, LONG.replace("like", "hate")),
+        (LONG, LONG.replace("2", "3")),
+        ("(1+2)*3", "1+2*3"),
+        ("( [ ] )", "( ) [ ]"),
+        ("I need a bus to Reno", "I need a bus to Reno on Sunday"),
+    ],
+)
+def test_a_change_that_changes_the_answer_makes_no_copy(one, other):
+    assert not are_copies(row(one, "a"), row(other, "b"))
+
+
+@pytest.mark.parametrize(("questions", "rare_words"), [(10, 4), (60, 4), (60, 2), (2000, 3)])
+def test_paraphrases_that_share_their_rare_words_are_copies(questions, rare_words):
+    forms = [
+        "How do I {} when my {} is gone?",
+        "My {1} has vanished. Could you tell me the way to {0}?",
+        "Without any {1}, what should be done to {0}",
+        "need help: {} but no {}",
+    ]
+    rows = []
+    for n in range(questions):
+        first, *rest = made_up_words(n, rare_words)
+        rows += [row(form.format(first, " ".join(rest)), f"bay {n % 3}") for form in forms]
+    assert cluster_numbers(rows) == [n for n in range(questions) for _ in forms]
+
+
+def test_questions_on_one_passage_are_not_copies():
+    rows = [
+        row(" ".join(made_up_words(passage, 150) + made_up_words(f"{passage} {n}", 3)))
+        for passage, n in product(range(20), range(10))
+    ]
+    assert cluster_numbers(rows) == list(range(200))
+
+
+@pytest.mark.parametrize("count", [100, 500, 3000])
+def test_rows_of_a_few_choices_each_are_not_copies(count):
+    choices = random.Random(0).sample(list(product(range(4), repeat=6)), count)
+    rows = [row("; ".join(f"k{k}: v{k}{v}" for k, v in enumerate(each))) for each in choices]
+    assert cluster_numbers(rows) == list(range(count))
 
 
 def test_rows_that_fill_a_template_are_not_copies():
@@ -107,8 +160,14 @@ def test_rows_that_fill_a_template_are_not_copies():
         ["Ann", "Bo", "Cy", "Di", "Ed", "Flo"], ["lamp", "desk", "rug", "bed", "cup"]
     )
     rows = [row(f"{name} here. {LONG} The {item} was fine, though.") for name, item in fillings]
-    rows += [row(f"Please add up the two numbers {a} and {b}") for a in range(9) for b in range(9)]
+    rows += [row(f"Please add up {a} and {b}", str(a + b)) for a in range(9) for b in range(a)]
+    rows += [row(f"item {n}") for n in range(50)]
     assert cluster_numbers(rows) == list(range(len(rows)))
+
+
+def test_rows_that_are_made_of_punctuation_are_not_copies():
+    rows = [row(f"Decode: {''.join(marks)}") for marks in product(".-", repeat=5)]
+    assert cluster_numbers(rows) == list(range(32))
 
 
 def test_a_greeting_that_holds_the_answer_makes_no_copy():
@@ -117,7 +176,7 @@ def test_a_greeting_that_holds_the_answer_makes_no_copy():
 
 
 def test_groups_and_copies_chain():
-    rows = [row("a b", group="1"), row("c"), row("d", group="1"), row("Hi, d"), row("e", group="2")]
+    rows = [row("a b", group="1"), row("c"), row("d", group="1"), row("d!"), row("e", group="2")]
     assert cluster_numbers(rows) == [0, 1, 0, 0, 2]
     assert cluster_numbers([]) == []
 
@@ -167,7 +226,7 @@ def test_too_few_groups_are_refused():
 
 
 def test_a_test_file_keeps_its_copies_and_groups_from_the_search():
-    test = [Example({"Text": "Fwd: My parcel number 3 is lost"}, ("x",), group="customer 5")]
+    test = [Example({"Text": "Fwd: My parcel number 3 is lost"}, ("bay 0",), group="customer 5")]
     splits = split_examples(grouped(80), test=test)
     assert sides(splits) == (set(range(80)) - {3, 43, 5, 45}, {3})
     assert any("a row of their group: 4." in warning for warning in splits.warnings)
@@ -200,3 +259,83 @@ def test_a_learnt_row_is_never_tested_on():
     for test in (None, rows[:9]):
         with pytest.raises(InputError, match="No row is left to test on"):
             split_examples(rows[:50], test=test, learnt=learnt)
+
+
+def with_inputs(rows, change):
+    return [replace(r, inputs=change(r.inputs["text"])) for r in rows]
+
+
+CHANGES = {
+    "none": lambda text: {"text": text},
+    "full stop": lambda text: {"text": f"{text}."},
+    "renamed": lambda text: {"body": text},
+    "one more column": lambda text: {"text": text, "channel": "web"},
+    "a long column": lambda text: {"text": text, "log": " ".join(made_up_words(text, 40))},
+    "all at once": lambda text: {"text": "web", "body": f"{text.upper()}!", "a": text[-1]},
+}
+
+
+@pytest.mark.parametrize("form", ["{}", "item {}", "My parcel number {} is lost"])
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_learnt_row_is_known_after_a_change(form, change):
+    rows = [row(form.format(n)) for n in range(100)]
+    expected = [n < 40 for n in range(20, 100)]
+    assert learnt_from(with_inputs(rows[20:], change), rows[:40]) == expected
+    assert learnt_from(rows[20:], with_inputs(rows[:40], change)) == expected
+
+
+def test_rows_of_earlier_runs_may_differ_in_their_columns():
+    rows = tickets(30)
+    known = with_inputs(rows[:5], CHANGES["a long column"]) + tickets(10, ["Hi, {}"])[5:]
+    assert learnt_from(rows, known) == [n < 10 for n in range(30)]
+    assert learnt_from(rows[:1], rows[:1]) == [True]
+    assert learnt_from(rows[:1], rows[1:2]) == learnt_from(rows[:1], []) == [False]
+    assert learnt_from([], rows) == []
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_learnt_rows_and_their_groups_are_never_tested_on(change):
+    rows = with_inputs(grouped(200), change)
+    splits = split_examples(rows[5:], learnt_rows=tickets(20))
+    assert splits.test and not {r.group for r in splits.test} & {r.group for r in rows[5:20]}
+    assert split_examples(rows, test=rows[15:25], learnt_rows=tickets(20)).test == [
+        r for r in split_examples(rows, test=rows[15:25]).test if r in rows[20:]
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["5", "hi", 'Say "é" twice', "包裹丢了", SHORT, f"{SHORT}\n{LONG}"]
+)
+@pytest.mark.parametrize(
+    "show",
+    [
+        "Input: {}\nOutput: {}".format,
+        "Q: {} A: {}".format,
+        "- {} -> {}".format,
+        "2. “{}” is **{}**".format,
+        "| {} | {} |".format,
+        "<example><in>{}</in><out>{}</out></example>".format,
+        lambda text, answer: json.dumps([{"content": text}, {"role": "ai", "content": answer}]),
+    ],
+)
+def test_a_worked_example_is_found_in_a_prompt(text, show):
+    rows = [row(text, "returns"), row(text, "billing"), row("Another text", "returns")]
+    prompt = f"Choose billing or returns.\n{show(text, 'returns')}\nBe brief."
+    assert quoted_in(rows, prompt) == [True, False, False]
+
+
+def test_words_that_merely_occur_in_a_prompt_are_no_example():
+    prompt = "Rate it from 1 to 5: 5 is good.\n1. Say hi, and be good.\nScale: 2, 3 or 4, all good"
+    rows = [row(text, "good") for text in ("1", "2", "3", "4", "5", "hi", "rate it", "?")]
+    assert not any(quoted_in(rows, prompt))
+    assert not any(quoted_in(rows, ""))
+
+
+def test_an_example_may_have_columns_reasoning_and_json_in_another_order():
+    def case(question, *answers):
+        return Example({"passage": LONG, "question": question}, answers)
+
+    prompt = f"Question: How many?\nPassage: {LONG}\n{'Let me think. ' * 20}\n{{'b': 2, 'c': 7}}"
+    answer = '{"c":7,"b":2}'
+    rows = [case("How many?", "none", answer), case("How many?"), case("Which leg?", answer)]
+    assert quoted_in(rows, prompt) == [True, True, False]

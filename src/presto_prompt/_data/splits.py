@@ -5,9 +5,11 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 
 from presto_prompt._data.bulk import without_collection
 from presto_prompt._data.clusters import Clusters, group_hash
+from presto_prompt._data.copies import learnt_from
 from presto_prompt._data.example import Example, fold_answer
 from presto_prompt._data.exemplars import (
     TOKEN_BUDGET,
@@ -56,12 +58,14 @@ def split_examples(
     want_exemplars: bool = True,
     spare_sets: int = 0,
     learnt: Collection[str] = (),
+    learnt_rows: Sequence[Example] = (),
 ) -> Splits:
     """Test rows are `test`, or else follow a hash of the inputs that no seed changes.
 
     `exemplar_keys` names a saved pool's exemplars, which are never searched or tested on.
     `spare_sets` more sets of exemplars are set aside, as far as the search can spare the rows.
     `learnt` names the families that an earlier run learnt from, whose clusters are never tested on.
+    Nor are those of `learnt_rows` and of their near-copies, though the rows have left the file.
     """
     warnings: list[str] = []
     rows = _distinct(examples, "rows", warnings)
@@ -72,7 +76,8 @@ def split_examples(
     labels = classes(everything)
     by_key = {row.key: row for row in everything} if exemplar_keys else {}
     exemplars = [by_key[key] for key in sorted(set(exemplar_keys or ())) if key in by_key]
-    seen = {*learnt, *(row.family for row in exemplars)}
+    known = compress(everything, learnt_from(everything, learnt_rows))
+    seen = {*learnt, *(row.family for row in chain(exemplars, known))}
     clusters = Clusters(everything, seen)
     warnings += clusters.warnings()
     rows = _apart_from(exemplars, rows, clusters, warnings)
