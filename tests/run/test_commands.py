@@ -2,14 +2,17 @@
 
 import json
 import shlex
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from support import runs, tasks
 from support.runs import optimize_arguments
 from support.server import ScriptedServer
 
+from presto_prompt import evaluate
 from presto_prompt._cli.main import main
 
 
@@ -33,12 +36,51 @@ def server():
         yield server
 
 
-def test_help_imports_nothing_heavy():
+def imported_by(code):
+    """The packages from outside the standard library that the code imports."""
     probe = (
-        "import sys, presto_prompt._cli.main;"
-        "print({'torch', 'numpy', 'openai', 'rich', 'asyncio'} & set(sys.modules))"
+        f"import sys; before = set(sys.modules)\n{code}\n"
+        "new = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
+        "print(*new - sys.stdlib_module_names, file=sys.stderr)"
     )
-    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+    done = subprocess.run([sys.executable, "-c", probe], text=True, capture_output=True, check=True)
+    return set(done.stderr.split())
+
+
+def test_the_package_and_the_help_import_nothing_heavy():
+    assert imported_by("import presto_prompt") == {"presto_prompt"}
+    for_help = imported_by(
+        "from presto_prompt._cli.main import app\n"
+        "for words in ([], ['optimize'], ['bench']): app([*words, '-h'], standalone_mode=False)"
+    )
+    assert "click" in for_help and not for_help & {"torch", "numpy", "httpx2", "rich"}
+
+
+def test_help_shows_the_everyday_flags_first(presto):
+    code, out, _ = presto("optimize", "--help")
+    everyday, _, others = out.partition("Options:")[2].partition("\n\n")
+    assert (code, everyday.count("\n  --"), everyday.split()[0]) == (0, 12, "--target")
+    assert others.index("White box:") < others.index("--soft-tokens")
+
+
+def test_sigterm_interrupts_a_python_call_unless_the_program_handles_it():
+    def target(messages):
+        if not sent:
+            sent.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM))
+        return "red"
+
+    sent, heard = [], []
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(tasks.rows(40), target=target, quiet=True)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+    sent.clear()
+    signal.signal(signal.SIGTERM, lambda number, frame: heard.append(number))
+    try:
+        assert evaluate(tasks.rows(40), target=target, quiet=True).rows == 40
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    assert heard == [signal.SIGTERM]
 
 
 def test_optimize_prints_the_plan_first_and_one_json_object(presto, server, tmp_path):
@@ -123,6 +165,18 @@ def test_text_never_drives_the_terminal(presto, tmp_path):
         ("optimize rows.csv --target openai:m --whitebox none --candidates c", "OPENAI_API_KEY"),
         ("optimize rows.csv --target ollama:m --whitebox none --candidates c --out c", "--out"),
         ("optimize rows.csv --target openai:m --max-calls many", "--max-calls"),
+        ("optimize rows.csv --target openai:m --max-cals 5", "--max-calls"),
+        ("optimize rows.csv --target openai:m --target openai:n", "--target is given 2 times"),
+        ("optimize rows.csv --target openai:m --turns --no-turns", "--turns is given 2 times"),
+        ("optimize rows.csv --target openai:m --var a=1 --var a=2", "one name twice"),
+        ("optimize rows.csv --target openai:m --var a", "NAME=VALUE"),
+        ("optimize rows.csv --target openai:m --personal-data drop", "mask or keep"),
+        (
+            "optimize rows.csv --target openai:m --params " + '{"a":' * 500 + "1" + "}" * 500,
+            "nested",
+        ),
+        ("optimize rows.csv --target openai:m --params " + "[" * 50_000, "nested"),
+        ("evaluate rows.csv --target a:b --base-url x --target a:c --base-url y", "[models.NAME]"),
         ("evaluate rows.csv", "--target"),
         ("evaluate rows.csv --target openai:m --max-calls 5", "120 calls"),
         ("evaluate rows.csv --target openai:m --min-score 80", "0 to 1"),
@@ -131,6 +185,7 @@ def test_text_never_drives_the_terminal(presto, tmp_path):
         ("report nowhere", "holds no result"),
         ("export nowhere --format yaml", "promptfoo"),
     ],
+    ids=lambda text: text[:80],
 )
 def test_mistakes_exit_with_2(presto, tmp_path, monkeypatch, arguments, remedy):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
@@ -153,6 +208,7 @@ def test_evaluate_takes_prompts_in_the_order_typed(presto, tmp_path):
     common = ["evaluate", data, "--target", "python:support.tasks:answer", "--min-score", 0.7]
     old, new = ["--prompt-file", "old.txt"], ["--prompt", tasks.BEST]
     assert (presto(*common, *old, *new)[0], presto(*common, *new, *old)[0]) == (0, 1)
+    assert presto(*common, *new, *old, *new)[0] == 0
     assert "--prompt-file old.txt" in presto(*common, "--prompt", "old.txt")[2]
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import tomllib
+import traceback
 from pathlib import Path
 
 import pytest
@@ -196,8 +197,19 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("token = 'sk-hidden'", "api_key_env"),
         ("judge_api_key_env = 'sk-hidden'", "api_key_env"),
         ("api_key_env = 'gsk_hidden0123456789abcdefghij'", "api_key_env"),
+        ("[models.a]\nmodel = 'x:y'\nbase_ur = 'u'", "line 5: base_ur in [models.a] is not a"),
+        ("[models.a]\nmodel = 'x:y'\nmax_calls = 5", "above the first table"),
+        ("[models.a]\nprice = [1, 2]", "line 3: a in [models] needs a model"),
+        ("[models.llama-3.2]\nmodel = 'x:y'", "goes in quotes"),
+        ("[model.a]\nmodel = 'x:y'", "Did you mean models?"),
+        ("models = ['a']", "[models.fast]"),
+        ("[models.a]\nmodel = 'x:y'\nheaders = { Authorization = 'hidden' }", "${MY_KEY}"),
+        ("[models.a]\nmodel = 'x:y'\nheaders = { X-Team = 1 }", "line 5: headers in [models.a]"),
+        ("personal_data = 'drop'", "line 3: personal_data must be mask or keep"),
+        ("params" + ".a" * 2000 + " = 1", "nested at most"),
         ("[params.headers]\nAuthorization = 'hidden'", "api_key_env"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_mistake_names_its_place_and_remedy(presto, lines, message):
     Path("p.txt").write_text("A prompt.")
@@ -261,7 +273,7 @@ def test_init_writes_a_file_that_works_and_never_replaces_one(presto):
 def test_init_keeps_odd_names_and_flags_as_given(presto):
     name, column = 'our "rows" é.csv', 'a "b"\\c 😀'
     tasks.write_csv(Path(name), [{column: f"q{n}", "x": "y", "z": n} for n in range(9)])
-    flags = ["--input", column, "--output", "x", "--price", "1,2", "--turns", "--group", "z"]
+    flags = ["--input", column, "--output", "x", "--price", "1,2", "--group", "z"]
     code, _, err = presto("init", name, *flags, "--config", "team/p.toml")
     assert code == 0, err
     read = SettingsFile("team/p.toml").arguments("optimize")
@@ -278,3 +290,73 @@ def test_init_keeps_odd_names_and_flags_as_given(presto):
 def test_init_writes_nothing_after_a_mistake(presto, flags):
     assert presto("init", *flags)[0] == 2
     assert not Path("presto.toml").exists()
+
+
+def test_init_takes_every_flag_that_the_file_can_hold(presto):
+    Path("a.txt").write_text("Answer.")
+    flags = [
+        *("--params", '{"top_p": 0.5, "provider": {"only": ["a b"]}}', "--var", "today=1 May"),
+        *("--option", "sharing=false", "--prompts", "answer=a.txt", "--judge-price", "1,2"),
+        *("--personal-data", "keep", "--no-turns", "--min-score", 0.5, "--format", "prompt"),
+        *("--metric", "grading.py:score", "--shard", "1/2", "--config", "team/p.toml"),
+    ]
+    Path("grading.py").write_text("def score(output, label): return 1")
+    code, _, err = presto("init", "rows.csv", *flags)
+    assert code == 0, err
+    file = SettingsFile("team/p.toml")
+    read = file.arguments("optimize")
+    assert read["prompts"]["answer"].samefile("a.txt")
+    assert Path(read["metric"].rpartition(":")[0]).samefile("grading.py")
+    expected = {
+        "params": {"top_p": 0.5, "provider": {"only": ["a b"]}},
+        "var": {"today": "1 May"},
+        "options": {"sharing": False},
+        "judge_price": (1, 2),
+        "personal_data": "keep",
+        "turns": False,
+    }
+    assert {key: read[key] for key in expected} == expected
+    assert file.arguments("evaluate")["min_score"] == 0.5
+    assert file.arguments("export")["format"] == "prompt"
+    taken = {flag.name for flag in app.get_command(None, "init").params}
+    for command in ("optimize", "evaluate", "inspect", "pool", "report", "export", "demo"):
+        others = {flag.name for flag in app.get_command(None, command).params} - taken
+        assert others <= {"dry_run", "as_json", "no_config"}
+
+
+def test_a_released_file_opens_unchanged():
+    sample = Path(__file__).parents[1] / "formats" / "config-v1"
+    for command, expected in json.loads((sample / "arguments.json").read_text()).items():
+        read = json.dumps(SettingsFile(sample / "presto.toml").arguments(command), default=str)
+        assert json.loads(read.replace(f"{sample.resolve()}/", "")) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_cals": 1}, "max_cals is not an argument. Did you mean max_calls?"),
+        ({"model": "openai:m"}, "Did you mean"),
+        ({"max_calls": "5"}, "--max-calls must be a whole number above 0."),
+        ({"timeout": float("nan")}, "--timeout must be a number above 0, not nan."),
+        ({"price": (1, -1)}, "--price must be two numbers"),
+        ({"var": {"day": 1}}, "--var must be a table of texts"),
+        ({"callback": "print"}, "callback must be a function"),
+        ({"models": ["openai:m"]}, "models must be a table of models"),
+        ({"models": {"a": {"model": "x:y", "url": "u"}}}, "[models.a] has no key url. Its keys"),
+        ({"models": {"a": {"model": "x:y", "price": 1}}}, "price in [models.a] must be two"),
+        ({"models": {"a": {}}}, "[models.a] needs"),
+    ],
+)
+@pytest.mark.parametrize("function", [optimize, evaluate])
+def test_a_mistaken_argument_gets_a_plain_error(function, arguments, message):
+    with pytest.raises(InputError) as caught:
+        function(tasks.rows(), target=tasks.answer, **arguments)
+    assert message in str(caught.value)
+    assert "pydantic" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_params_that_hold_themselves_are_refused():
+    params = {}
+    params["a"] = params["b"] = params
+    with pytest.raises(InputError, match="nested at most"):
+        evaluate(tasks.rows(), target="ollama:m", params=params)

@@ -68,7 +68,8 @@ def test_killed_in_the_check_the_search_and_the_test(tmp_path, unbroken):
     assert 3 <= server.billed - len(repeats) <= 1 + 4 + 4
 
 
-def test_ctrl_c_keeps_what_is_in_flight_and_a_second_process_is_refused(tmp_path, unbroken):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_what_is_in_flight_and_a_second_process_is_refused(tmp_path, unbroken, stop):
     release = threading.Event()
 
     def held(body, index):
@@ -79,7 +80,7 @@ def test_ctrl_c_keeps_what_is_in_flight_and_a_second_process_is_refused(tmp_path
         arguments = [*optimize_arguments(tmp_path, server.url), *CAP]
         process = start_and_wait_for(server, arguments, 40, held)
         second = presto(*arguments)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         release.set()
         _, errors = process.communicate()
         assert (second.returncode, process.returncode) == (2, 130)

@@ -24,7 +24,9 @@ from presto_prompt._models.resolve import ModelSpec
 from presto_prompt._results import Result
 from presto_prompt._run.job import Host, Job
 from presto_prompt._run.record import winner_of
+from presto_prompt._settings.extras import explaining_missing_packages
 from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
+from presto_prompt._signals import sigterm_as_ctrl_c
 from presto_prompt._task.template import Template
 from presto_prompt._whitebox.pooling import make_pool, make_recipe, open_whitebox
 
@@ -102,7 +104,8 @@ class Presto(Teleprompter):
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="dspy-", dir=parent))
         try:
-            result = optimize_in(folder, settings, Host(alternatives))
+            with explaining_missing_packages(), sigterm_as_ctrl_c():
+                result = optimize_in(folder, settings, Host(alternatives))
         except CapReachedError:
             warnings.warn(
                 "The LM calls ran out before the test, and the program keeps its instructions. "

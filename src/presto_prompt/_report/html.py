@@ -76,7 +76,7 @@ def write_report(record: Record, folder: Path) -> Path:
 
 
 def _charts(record: Record) -> dict[str, str]:
-    """None are drawn without matplotlib, which the slim install leaves out."""
+    """None are drawn without matplotlib."""
     if find_spec("matplotlib") is None:
         return {}
     from presto_prompt._report import charts

@@ -26,5 +26,5 @@ def explaining_missing_packages() -> Iterator[None]:
         if package not in LOCAL:
             raise
         raise InputError(
-            f"This needs {package}, which comes with the extra `local`. Run,\n{_REMEDY}"
+            f"This needs {package}, which comes with the extra `local`. Install it,\n{_REMEDY}"
         ) from None

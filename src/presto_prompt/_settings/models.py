@@ -116,7 +116,7 @@ def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
         listed = Model(**settings.models[str(spec)])
         if (base_url or api_key_env) and not unlisted:
             flag = _flag(role, "base_url" if base_url else "api_key_env")
-            raise InputError(f"[models.{spec}] has its own address and key. Leave out {flag}.")
+            raise InputError(f"[models.{spec}] has its own address and key. Move {flag} there.")
         price = listed.price if unlisted else price or listed.price
         params = {**(listed.params or {}), **(params or {})} or None
         return listed.model_copy(update={"price": price, "params": params})
@@ -125,11 +125,12 @@ def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
             f"There is no [models.{spec}]. Write PROVIDER:NAME, or one of: "
             f"{', '.join(settings.models)}."
         )
-    if providers and provider_of(spec) is None:  # The address is for the endpoints beside it.
+    if providers and not provider_of(spec):  # The address is for the endpoints among them.
         base_url = api_key_env = None
     if role != "target" and _is_beside_the_target(settings, role, spec):
-        base_url, api_key_env = settings.base_url, api_key_env or settings.api_key_env
         price = price or (settings.price if spec in _named(settings, "target") else None)
+        if provider_of(spec):
+            base_url, api_key_env = settings.base_url, api_key_env or settings.api_key_env
     return Model(model=spec, base_url=base_url, api_key_env=api_key_env, price=price, params=params)
 
 

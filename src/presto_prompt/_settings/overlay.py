@@ -25,13 +25,26 @@ def overlay(below: Arguments, above: Arguments) -> Arguments:
         ):
             outdated |= {prefix + name for name in ("base_url", "api_key_env", "price")}
     both = {name: value for name, value in below.items() if name not in outdated} | above
+    if "models" in below and isinstance(above.get("models"), dict):
+        both["models"] = below["models"] | above["models"]
     # A key goes only to the address that it was set for.
     for role, prefix in ROLES.items():
         key, meant = f"{prefix}api_key_env", _addresses(below, role)
         if key not in above and meant and _is_new(_addresses(both, role), meant):
             both.pop(key, None)
-    if "models" in below and isinstance(above.get("models"), dict):
-        both["models"] = below["models"] | above["models"]
+    # A flag wins over a model's own table, but a key that the file sets for any target does not.
+    listed = _listed(below.get("models", {}), both.get("target"))
+    is_priced = listed and all("price" in entry for entry in listed.values())
+    if is_priced and "price" not in above and len(listed) == len(_several(both["target"])):
+        both.pop("price", None)
+    shared = {} if "params" in above else both.get("params", {})
+    for name, entry in listed.items():
+        for key, value in entry.get("params", {}).items():
+            if shared.get(key, value) != value:
+                raise InputError(
+                    f"The file sets {key} in params and in [models.{name}]. Keep it only in the "
+                    "tables of the models that it is for."
+                )
     return both
 
 
@@ -59,18 +72,28 @@ def with_prompts_read(arguments: Arguments, typed: Iterable[str] = ()) -> Argume
 
 
 def _addresses(arguments: Arguments, role: str) -> set[str]:
-    """Where a role's flags send its requests: a base URL, or else the providers' own."""
+    """Where a role's flags send its requests: a base URL, providers, or models of the table."""
     if url := arguments.get(f"{ROLES[role]}base_url"):
         return {str(url).rstrip("/")}
     target = arguments.get("target")
     own = _providers(arguments.get(role) or target)
-    is_beside = role != "target" and own <= _providers(target)
-    return _addresses(arguments, "target") if is_beside else own
+    if role != "target" and own <= _providers(target):
+        return _addresses(arguments, "target")
+    return own or {str(entry) for entry in _listed(arguments.get("models"), target).values()}
+
+
+def _several(models: Any) -> list[Any]:
+    return list(models) if isinstance(models, list | tuple) else [models]
+
+
+def _listed(table: Any, models: Any) -> Arguments:
+    """The table's entries for those of the models that it has."""
+    names = (name for name in _several(models) if isinstance(name, str))
+    return {name: table[name] for name in names if isinstance(table, dict) and name in table}
 
 
 def _providers(models: Any) -> set[str]:
-    several = models if isinstance(models, list | tuple) else [models]
-    named = (model for model in several if isinstance(model, str) and ":" in model)
+    named = (model for model in _several(models) if isinstance(model, str) and ":" in model)
     return {model.partition(":")[0] for model in named} & PRESETS.keys()
 
 

@@ -39,9 +39,7 @@ def prepare(study: Study) -> Work:
         methods.append("presto")
     study.check_options(list(dict.fromkeys(methods)))
     if any(probe.kind == "coverage" for probe in probes) and not find_spec("sklearn"):
-        raise InputError(
-            "The t-SNE figure needs scikit-learn. Run `pip install 'presto-prompt[bench]'`."
-        )
+        raise InputError("The t-SNE figure needs scikit-learn. Run `pip install scikit-learn`.")
     held = store.load_all(study.out, Run)
     _require_same_settings(study, series, held)
 

@@ -52,7 +52,7 @@ class InstructZero(WritingSearch):
         except ImportError as error:
             raise InputError(
                 f"InstructZero needs BoTorch and cma ({error}). "
-                'Run: pip install "presto-prompt[bench]"'
+                'Run: pip install "botorch>=0.16" "cma>=4.0"'
             ) from error
         self._fit, self._optimiser = CoupledProcess, CmaEs(step_size, population, generations)
         self._batch, self._log_ei = self._per_round(batch), log_ei
