@@ -75,7 +75,14 @@ def test_an_unused_column_is_a_warning_unless_it_holds_sentences():
         ({"__expected": "equals: x"}, ("x",)),
         ({"__expected": "Note: x"}, ("Note: x",)),
         ({"__expected": "python"}, ("python",)),
-        ({"__expected1": "contains-any: x, y", "__expected2": "llm-rubric: kind"}, ("x", "y")),
+        ({"__expected1": "contains-any: x, y", "__expected2": "latency: 100"}, ("x", "y")),
+        ({"answers": "x<OR>y <OR> z"}, ("x", "y", "z")),
+        ({"answer": ["x", "y"]}, ("x", "y")),
+        ({"ideal": ["x", "y"]}, ("x", "y")),
+        ({"label": ["x", "y"]}, ('["x", "y"]',)),
+        ({"target": ["x", "y"]}, ('["x", "y"]',)),
+        ({"towns": ["x", "y"]}, ('["x", "y"]',)),
+        ({"output": []}, ("[]",)),
     ],
 )
 def test_accepted_answers(cells, answers):
@@ -136,9 +143,9 @@ def test_a_nested_note_or_group_leaves_the_cell_that_held_it():
 
 def test_a_group_is_an_input_only_when_named_as_one():
     rows = rows_with("context,question,answer")
-    guessed = load_examples(rows, group="context")
-    assert guessed.input_columns == ("question",)
-    assert "'context' only groups" in guessed.warnings[0]
+    with pytest.raises(InputError, match=r"should see 'context'.*--input"):
+        load_examples(rows, group="context")
+    assert load_examples(rows, group="context", inputs="question").input_columns == ("question",)
     named = load_examples(rows, group="context", inputs=["context", "question"])
     assert named.input_columns == ("context", "question")
 

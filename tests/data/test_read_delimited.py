@@ -58,14 +58,25 @@ def test_every_way_of_saving_gives_the_same_rows(load, content):
         ("cp1252", ["¿Dónde está mi pedido?", "Mañana"]),
         ("cp1252", ["a naïve question", "plain"]),
         ("cp1252", ["Não recebi a encomenda", "São Paulo"]),
+        ("cp1252", ["I can’t log in", "Refund €20 please"]),
+        ("cp1250", ["Příliš žluťoučký kůň úpěl ďábelské ódy"]),
+        ("cp1250", ["Gdzie jest moja przesyłka? Proszę o zwrot pieniędzy"]),
+        ("cp1250", ["Kérem a pénzt visszatéríteni. Előre is köszönöm", "Nem működik"]),
+        ("cp1254", ["Siparişim nerede? Ürün gelmedi", "Şifremi değiştirmek istiyorum"]),
         ("cp1251", ["Где мой заказ? Я жду его уже две недели", "Верните деньги пожалуйста"]),
         ("cp932", ["注文した商品がまだ届いていません", "パスワードを忘れてしまいました"]),
     ],
 )
-def test_a_guessed_encoding_is_announced(load, encoding, texts):
+def test_a_code_page_reads_as_utf8_does(load, encoding, texts):
     dataset = load(("text,label\n" + "".join(f"{text},x\n" for text in texts)).encode(encoding))
-    assert pairs(dataset) == [(text, "x") for text in texts]
-    assert "--encoding" in dataset.warnings[0]
+    assert (pairs(dataset), dataset.warnings) == ([(text, "x") for text in texts], [])
+
+
+@pytest.mark.parametrize("damage", [b"\xe9", b"\x92", b"\xc3", b"\xff\xfe"])
+@pytest.mark.parametrize("text", ["déjà payé", "Где мой заказ", "注文が届かない", "it’s “late”"])
+def test_utf8_with_a_damaged_byte_is_refused(load, text, damage):
+    with pytest.raises(InputError, match=r"UTF-8 with a damaged byte on line 3"):
+        load(f"text,label\n{text},x\nbad ".encode() + damage + b" here,y\n")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -118,20 +129,40 @@ def test_tab_separated_text_may_start_with_a_quotation(load):
     ]
 
 
-def test_rows_swallowed_by_two_stray_quotes_are_reported(load):
-    dataset = load('text,label\nfine,bug\n"oops,bug\nscreen is 15",other\n')
-    assert "line 3 seems to hold whole rows" in dataset.warnings[0]
+@pytest.mark.parametrize("swallowed", [2, 3, 30])
+@pytest.mark.parametrize("form", ["{text},{label}", "{label};{text}", "{text}, {label}"])
+def test_rows_swallowed_by_two_stray_quotes_are_refused(load, form, swallowed):
+    texts = [f"Parcel {n} is late" for n in range(40)]
+    texts[5], texts[4 + swallowed] = '"Late again', 'It measures 15"'
+    lines = [form.format(text=text, label=f"bay{n % 3}") for n, text in enumerate(texts)]
+    with pytest.raises(InputError, match=rf"line 7: .* {swallowed} rows.*Close the quote"):
+        load("\n".join([form.format(text="text", label="label"), *lines]))
 
 
-def test_a_closing_total_is_skipped_openly(load):
-    dataset = load(CLEAN + "Total,3\n")
-    assert (pairs(dataset), dataset.warnings) == (ROWS, ["Skipped line 6: it looks like a total."])
+def test_swallowed_rows_are_found_where_no_answer_repeats(load):
+    with pytest.raises(InputError, match=r"line 3: .* 3 rows"):
+        load('question,answer\nWho?,Ada\n"When?,May\nWhere?,Oslo\nIs it 15",Yes\nWhy?,So')
+
+
+@pytest.mark.parametrize(
+    "cell", ["Hello,\nit broke, sadly\nBye", "It cost 1,000\nand broke", "Hi, bug\nreport\nhere"]
+)
+def test_a_cell_of_several_lines_with_commas_is_no_stray_quote(load, cell):
+    assert pairs(load(f'text,label\nfine,bug\n"{cell}",bug\n'))[1] == (cell, "bug")
+
+
+def test_tables_inside_every_cell_are_no_stray_quotes(load):
+    assert len(load("text,label\n" + '"k,v\na,1\nb,2",3\n' * 8).examples) == 8
+
+
+def test_a_closing_total_is_skipped(load):
+    assert pairs(load(CLEAN + "Total,3\n")) == ROWS
 
 
 def test_the_users_names_find_the_header_below_a_preamble(load):
     dataset = load("Stand;Mai\nFrage;Antwort\nWo?;hier\n", inputs=["frage"], output="antwort")
     assert pairs(dataset) == [("Wo?", "hier")]
-    assert "Skipped line 1 above the header." in dataset.notes
+    assert "Skipped line 1: titles, repeated headers or totals." in dataset.notes
 
 
 def test_cells_may_reach_the_limit_but_not_pass_it(load):

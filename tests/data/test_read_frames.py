@@ -13,8 +13,9 @@ from presto_prompt._errors import InputError
 COLUMNS = {"text": ["a", "b", "c"], "label": [0, None, 12]}
 
 
-def pairs(source):
-    return [(*row.inputs.values(), *row.answers) for row in load_examples(source).examples]
+def pairs(source, **options):
+    rows = load_examples(source, **options).examples
+    return [(*row.inputs.values(), *row.answers) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_single_precision_gains_no_digits(build):
 
 
 def test_arrays_and_missing_values_from_pandas():
-    frame = pd.DataFrame({"text": ["a", "b", "c"], "label": [np.array(["x", "y"]), pd.NA, pd.NaT]})
+    frame = pd.DataFrame({"text": ["a", "b", "c"], "answer": [np.array(["x", "y"]), pd.NA, pd.NaT]})
     assert pairs(frame) == [("a", "x", "y")]
 
 
@@ -41,6 +42,18 @@ def test_class_numbers_become_names_in_a_data_set_and_its_parquet_file(tmp_path)
     assert pairs(data) == pairs(tmp_path / "data.parquet") == [("a", "good"), ("c", "bad")]
     with pytest.raises(InputError, match=r"'train'.*one split"):
         load_examples(datasets.DatasetDict(train=data))
+
+
+def test_class_numbers_become_names_in_lists_and_objects(tmp_path):
+    classes = datasets.ClassLabel(names=["joy", "fear"])
+    features = {"text": datasets.Value("string"), "labels": datasets.List(classes)}
+    features["output"] = {"mood": classes}
+    columns = {"text": ["a", "b"], "labels": [[1, 0], []], "output": [{"mood": 1}, {"mood": 0}]}
+    data = datasets.Dataset.from_dict(columns, datasets.Features(features))
+    data.to_parquet(tmp_path / "data.parquet")
+    for source in (data, tmp_path / "data.parquet"):
+        assert pairs(source, output="labels") == [("a", '["fear", "joy"]'), ("b", "[]")]
+        assert pairs(source, output="output.mood") == [("a", "fear"), ("b", "joy")]
 
 
 def test_parquet_that_is_damaged_or_unpacks_too_far_is_refused(tmp_path, monkeypatch):
@@ -58,7 +71,7 @@ def test_parquet_that_is_damaged_or_unpacks_too_far_is_refused(tmp_path, monkeyp
     ("source", "message"),
     [
         (42, "Pass a path"),
-        ([("a", "x")], "row 1 is a tuple"),
+        ([("a", "x")], "row 1: it is a tuple"),
         ([{"text": object(), "label": "x"}], "row 1: .*not text"),
         ({"text": ["a"], "label": []}, "differ in length"),
     ],

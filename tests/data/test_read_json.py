@@ -52,7 +52,7 @@ def test_every_layout_gives_the_same_rows(load, content):
         ("0", ("0",)),
         ("false", ("false",)),
         ("12345678901234567890", ("12345678901234567890",)),
-        ('["Paris", "paris, France", "Paris"]', ("Paris", "paris, France")),
+        ('["Paris", "paris, France", "Paris"]', ('["Paris", "paris, France", "Paris"]',)),
         ('{"city": "Zürich", "n": null}', ('{"city": "Zürich", "n": null}',)),
         ('[{"n": 1}]', ('[{"n": 1}]',)),
         ('{"text": ["one", "two"], "answer_start": [0, 4]}', ("one", "two")),
@@ -63,17 +63,17 @@ def test_answers_keep_their_spelling(load, written, answers):
 
 
 def test_a_list_can_be_one_answer(load):
-    rows = [{"text": "a", "labels": ["x", "y"]}, {"text": "b", "labels": []}]
+    rows = [{"text": "a", "answer": ["x", "y"]}, {"text": "b", "answer": []}]
     assert pairs(load(rows, whole_lists=True)) == [("a", '["x", "y"]'), ("b", "[]")]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"text": "a"}\n\n{"text": "b",}\n', "line 3, column 14 is not valid JSON"),
-        ('{"text": "a"}\n{"text": "b"\n{"text": "c"}', "starts on line 2"),
-        ('{"text": "a"}\n[1]', "line 2 is a list"),
-        ('{"text": "a", "text": "b"}', "line 1 has two values for 'text'"),
+        ('{"text": "a"}\n\n{"text": "b",}\n', "line 3: it is not valid JSON.*column 14"),
+        ('{"text": "a"}\n{"text": "b"\n{"text": "c"}', "line 2: it is not valid JSON"),
+        ('{"text": "a"}\n[1]', "line 2: it is a list"),
+        ('{"text": "a", "text": "b"}', "line 1: an object has two values for 'text'"),
         ('{"text": "\\ud83d", "label": "x"}', "line 1: .*not a character"),
         ("[" * 100_000, "limit of 64 levels"),
         ('{"label": "x", "text": ' + "[" * 70 + "]" * 70 + "}", "line 1: .*limit of 64 levels"),
@@ -98,7 +98,7 @@ def test_chat_rows_share_their_system_message(load):
     assert (pairs(dataset), dataset.system) == ([("a", "x"), ("b", "y")], "Route.")
 
 
-def test_differing_system_messages_are_reported_and_earlier_turns_are_kept(load):
+def test_differing_system_messages_go_with_their_rows_and_earlier_turns_are_kept(load):
     rows = [
         chat(("system", "One."), ("user", "a"), ("assistant", "x")),
         chat(("user", "b"), ("assistant", "Which?"), ("user", "c"), ("assistant", "y")),
@@ -106,18 +106,29 @@ def test_differing_system_messages_are_reported_and_earlier_turns_are_kept(load)
     dataset = load(rows)
     assert dataset.system is None
     assert pairs(dataset)[1] == ("User: b\nAssistant: Which?\nUser: c", "y")
-    assert "different system messages" in dataset.warnings[0]
-    assert list(dataset.examples[1].turns) == rows[1]["messages"][:-1]
+    assert [list(row.turns) for row in dataset.examples] == [r["messages"][:-1] for r in rows]
     assert pairs(load(rows, inputs=["system", "input"]))[0] == ("One.", "a", "x")
 
 
-def test_promptfoo_assertions_give_answers_only_where_they_name_one(load):
-    checks = [
-        [{"type": "is-json"}, {"type": "equals", "value": {"n": 1}}],
-        [{"type": "icontains-any", "value": ["x", "y"]}],
-        [{"type": "not-equals", "value": "z"}],
-    ]
-    dataset = load([{"vars": {"lang": "fr", "phrase": "a"}, "assert": c} for c in checks])
-    assert pairs(dataset) == [("fr", "a", '{"n": 1}'), ("fr", "a", "x", "y")]
-    said = " ".join(dataset.warnings)
-    assert all(part in said for part in ("'not-equals'", "--metric contains", "Skipped item 3"))
+LOG = [json.dumps(chat(("user", f"Q{n}"), ("assistant", "x"))) for n in range(30)]
+ODD = {
+    "role 'usr'": json.dumps(chat(("usr", "Q"), ("assistant", "x"))),
+    "image": json.dumps(chat(("user", [{"type": "image_url"}]), ("assistant", "x"))),
+    "not valid JSON": LOG[0][:30],
+    "not a row": "null",
+    "must be a list": '{"messages": 3}',
+}
+
+
+@pytest.mark.parametrize("place", [0, 17, 30])
+@pytest.mark.parametrize("fault", ODD)
+def test_an_odd_row_of_a_log_is_set_aside_by_its_line(load, fault, place):
+    dataset = load("\n".join([*LOG[:place], ODD[fault], *LOG[place:]]))
+    assert pairs(dataset) == [(f"Q{n}", "x") for n in range(30)]
+    (warning,) = dataset.warnings
+    assert f"Set aside line {place + 1}." in warning and fault in warning
+
+
+def test_odd_rows_of_any_kind_refuse_the_file_once_they_are_many(load):
+    with pytest.raises(InputError, match=r"line 31: .*role 'usr'.*In all, 5 rows"):
+        load("\n".join([*LOG, *ODD.values()]))

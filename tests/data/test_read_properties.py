@@ -36,7 +36,11 @@ def test_delimited_files_round_trip(folder, rows, separator, newline, quoting, a
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator=newline, quoting=quoting)
     writer.writerows([*above, ("text", "label"), *rows])
-    assert read(folder / "data.csv", text.getvalue().encode(encoding)) == rows
+    try:
+        assert read(folder / "data.csv", text.getvalue().encode(encoding)) == rows
+    except InputError as error:  # Stray quotes would give the very same bytes.
+        assert "a double quote makes one cell" in str(error)
+        assert any("\n" in cell and separator in cell for row in rows for cell in row)
 
 
 @given(rows=ROWS, as_lines=st.booleans(), escaped=st.booleans(), encoding=ENCODINGS)

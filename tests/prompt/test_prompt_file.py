@@ -41,6 +41,8 @@ def test_chat_messages_are_recognised(tmp_path, name, value):
         ("c.yaml", b"prompts: [file://p.txt]", "exactly one prompt"),
         ("p.prompty", b"---\nname: x\nuser:\nHi", "never ends"),
         ("p.prompty", b"user:\n![photo](a.png)", "only text"),
+        ("p.yaml", b"system: Route.\nuser: Hi\nrules: Be brief", "'rules', which is no role"),
+        ("p.txt", "Réponds très vite. L".encode() + b"\x92eau", "damaged byte on line 1"),
         ("p.json", b'{"prompt": "x"}', "no chat messages"),
         ("p.json", b'[{"role": "user"}]', 'Message 1 .* needs a "role" and a "content"'),
         ("p.json", b'[{"role": "tool", "content": "x"}]', "role 'tool'"),
@@ -111,6 +113,11 @@ def test_a_prompt_comes_without_its_settings_or_tests(
     ("name", "text"),
     [
         ("p.yaml", "role: router\nrules:\n- Be brief"),
+        ("p.yaml", "system: billing\nrules:\n- Be brief"),
+        ("p.md", "# System\nRoute it.\n## User\nThe user is a nurse."),
+        ("p.txt", "Answer like this.\nSystem:\nup\nUser:\nHi"),
+        ("p.txt", "System: Route it.\nUser: Hi\nAssistant: other\n\nNever explain."),
+        ("p.txt", "{# only a comment #}"),
         ("p.md", "---\nRoute it.\n---\nUser:\n{{text}}"),
     ],
 )
@@ -122,3 +129,33 @@ def test_other_text_stays_text(tmp_path, name, text):
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_prompt_file(tmp_path / "absent.txt")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.jinja2", "{# v2 #}\n# system:\nSé breve.\n\n# user:\n{{text}}\n"),
+        ("p.txt", "SYSTEM:\nSé breve.\nHUMAN:\n{{text}}\nASSISTANT:\n"),
+        ("p.txt", "System: Sé breve.\nUser: {{text}}\nAssistant:"),
+        ("p.txt", "[system]\nSé breve.\n[user]\n{{text}}"),
+        ("p.md", "# Router\n\n## System prompt\n\nSé breve.\n\n## User prompt\n\n{{text}}\n"),
+        ("p.md", "---\nmodel: m\n---\n**System:**\nSé breve.\n\n**User:**\n{{text}}"),
+        ("p.prompt", '---\nmodel: m\n---\n{{role "system"}}Sé breve.\n{{role "user"}}\n{{text}}'),
+        ("p.yaml", "system: |\n  Sé breve.\n\nuser: |\n  {{text}}\n"),
+        ("p.yaml", "description: Sorts mail\nuser_prompt: '{{text}}'\nsystem_prompt: Sé breve."),
+        ("p.yaml", "system: Sé breve.\ntemplate: '{{text}}'\ntemperature: 0"),
+        ("p.yaml", "prompt:\n  - system: Sé breve.\n  - user: '{{text}}'"),
+        ("p.json", '{"system": "Sé breve.", "user": "{{text}}", "model": "m"}'),
+        ("p.toml", 'system = "Sé breve."\nuser = "{{text}}"\n'),
+    ],
+)
+def test_role_headings_and_keys_become_messages(tmp_path, name, text, newline):
+    (tmp_path / name).write_text(text, "utf-8", newline=newline)
+    assert read_prompt_file(tmp_path / name) == BRIEF
+
+
+def test_a_dialogue_under_a_heading_stays_in_its_message(tmp_path):
+    shown = "Like this.\nUser: Hi\nAssistant: Hello"
+    (tmp_path / "p.md").write_text(f"# System\n{shown}\n# User\n{{{{text}}}}")
+    assert read_prompt_file(tmp_path / "p.md") == [{"role": "system", "content": shown}, CHAT[1]]

@@ -79,11 +79,11 @@ def _columns(given: Arguments) -> Arguments:
 
     prompts = [with_prompts_read(given).get("prompt")]
     reading = {name: given[name] for name in given.keys() & Scoring.model_fields}
-    found = read_examples(Scoring(**reading), given["examples"], prompts)
+    found = read_examples(Scoring(**reading), given["examples"], prompts, only_looks=True)
     if found.layout != "table" or found.output_column is None:
         return {}
     columns: Arguments = {"input": list(found.input_columns), "output": found.output_column}
-    named = read_examples(Scoring(**reading | columns), given["examples"], prompts)
+    named = read_examples(Scoring(**reading | columns), given["examples"], prompts, only_looks=True)
     return columns if named.examples == found.examples else {}
 
 

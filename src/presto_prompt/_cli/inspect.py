@@ -23,7 +23,7 @@ def inspect(arguments: Arguments, as_json: bool) -> None:
     from presto_prompt._data.bulk import without_collection
     from presto_prompt._task.resolve import read_examples
 
-    dataset = read_examples(Reading(**arguments), arguments["examples"])
+    dataset = read_examples(Reading(**arguments), arguments["examples"], only_looks=True)
     with without_collection():
         show(dataset, as_json)
 

@@ -1,16 +1,14 @@
 """Decide which columns are inputs and which hold the answers."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.table import Table, quoted
 from presto_prompt._errors import InputError
-from presto_prompt._messages import estimate_tokens
 from presto_prompt._prompt.marks import SingleBraced
 
-_ROWS_SAMPLED = 100
-_SENTENCE_TOKENS = 8
+NAME_INPUTS = "Name each input with --input COL"
 
 
 @dataclass(frozen=True)
@@ -21,17 +19,17 @@ class Roles:
     outputs: list[str]
     notes: str | None
     group: str | None
-    warnings: list[str] = field(default_factory=list)
+    are_inputs_guessed: bool = False
 
     @property
-    def used(self) -> list[str]:
-        return [*self.inputs, *self.outputs, *filter(None, (self.notes, self.group))]
+    def used(self) -> set[str]:
+        return {*self.inputs, *self.outputs, *filter(None, (self.notes, self.group))}
 
 
 def choose_columns(table: Table, asked: Asked, labelled: bool) -> Roles:
     notes = asked.notes and _find(asked.notes, table, "--notes")
     group = asked.group and _find(asked.group, table, "--group")
-    output = _find(asked.output, table, "--output") if asked.output else table.answer_column
+    output = _find(asked.output, table, "--output") if asked.output else table.answer
     given = Roles([], [output] if output else [], notes, group)
     if asked.inputs:
         inputs = [_find(name, table, "--input") for name in asked.inputs]
@@ -59,11 +57,12 @@ def _complete(table: Table, given: Roles, inputs: list[str], labelled: bool) -> 
     """Guess the inputs and the answers where they are not given."""
     inputs = list(dict.fromkeys(inputs))
     notes, group = given.notes, given.group
-    for flag, name, taken in (("--notes", notes, inputs), ("--group", group, [])):
-        if name and name in given.outputs + taken:
+    for flag, name, shown in (("--notes", notes, inputs), ("--group", group, [])):
+        if name and name in given.outputs + shown:
             role = "hold the answers" if name in given.outputs else "be an input"
             raise InputError(f"{name!r} cannot both {role} and serve {flag}. Name another column.")
-    columns = [name for name in table.columns if name not in (notes, group, *table.withheld)]
+    taken = table.withheld | {notes, group}
+    columns = [name for name in table.columns if name not in taken]
     if given.outputs:
         outputs = _with_numbered(given.outputs[0], columns, [*inputs, *table.companions])
     else:
@@ -73,22 +72,16 @@ def _complete(table: Table, given: Roles, inputs: list[str], labelled: bool) -> 
     is_guess = not inputs
     inputs = inputs or _guess_inputs(free, outputs, table, labelled)
     if labelled and not outputs:
-        outputs = [name for name in free if name not in inputs and not names.is_bookkeeping(name)]
-        if len(outputs) != 1 or names.is_input(outputs[0]) or names.is_companion(outputs[0]):
-            raise _doubt(
+        outputs = [name for name in {*free} - {*inputs} if not names.is_bookkeeping(name)]
+        if len(outputs) != 1 or names.is_shown(outputs[0]):
+            raise doubt(
                 "which column holds the answers",
                 table,
                 "Name it with --output COL, or grade without labels using --judge",
             )
-    roles = Roles(inputs, outputs, notes, group)
-    if is_guess and group and (names.is_input(group) or names.is_companion(group)):
-        roles.warnings.append(
-            f"{group!r} only groups the rows. If the model should see it too, "
-            "name each input with --input."
-        )
-    if is_guess:
-        _check_leftovers(table, roles)
-    return roles
+    if is_guess and group and group not in table.withheld and names.is_shown(group):
+        raise doubt(f"whether the model should see {group!r}", table, NAME_INPUTS)
+    return Roles(inputs, outputs, notes, group, is_guess)
 
 
 def _refuse_leaks(table: Table, inputs: list[str], outputs: list[str]) -> None:
@@ -109,41 +102,13 @@ def _refuse_leaks(table: Table, inputs: list[str], outputs: list[str]) -> None:
         )
 
 
-def _check_leftovers(table: Table, roles: Roles) -> None:
-    """A column of sentences may well be an input, so leaving it out is the user's decision."""
-    sample = [cells for _, cells in table.rows[:_ROWS_SAMPLED]]
-    leftovers = [
-        name
-        for name in table.columns
-        if name not in (*roles.used, *table.withheld) and not names.is_bookkeeping(name)
-    ]
-    for name in leftovers:
-        if sum(_is_sentence(cells.get(name)) for cells in sample) > len(sample) / 2:
-            raise _doubt(
-                f"whether the model should see {quoted([name])} as well as {quoted(roles.inputs)}",
-                table,
-                "Name each input with --input COL",
-            )
-    if leftovers:
-        roles.warnings.append(
-            f"The model sees {quoted(roles.inputs)} but not {quoted(leftovers)}. "
-            "To change that, name each input with --input."
-        )
-
-
-def _is_sentence(cell: object) -> bool:
-    if not isinstance(cell, str):
-        return False
-    text = cell.strip()
-    return estimate_tokens(text) >= _SENTENCE_TOKENS and (" " in text or not text.isascii())
-
-
 def _is_column(name: str, table: Table) -> bool:
     """A field that only one column's objects have becomes a column when it is named."""
     if name in table.columns or nested.lift(table, name, name):
         return True
-    paths = [] if isinstance(name, SingleBraced) else nested.paths_to(table, name)
-    return len(paths) == 1 and nested.lift(table, paths[0], name)
+    holders = [column for column in table.columns if name in nested.fields_of(table, column)]
+    is_field = len(holders) == 1 and not isinstance(name, SingleBraced)
+    return is_field and nested.lift(table, f"{holders[0]}.{name}", name)
 
 
 def _find(name: str, table: Table, flag: str) -> str:
@@ -151,14 +116,9 @@ def _find(name: str, table: Table, flag: str) -> str:
     if name not in alike and len(alike) == 1:
         return alike[0]
     if not _is_column(name, table):
-        raise InputError(f"there is no column {name!r}. Pass one of {_choices(table)} to {flag}.")
+        choices = quoted(table.columns + nested.paths(table))
+        raise InputError(f"there is no column {name!r}. Pass one of {choices} to {flag}.")
     return name
-
-
-def _choices(table: Table) -> str:
-    """The columns, then the fields inside them."""
-    paths = [f"{name}.{key}" for name in table.columns for key in nested.fields_of(table, name)]
-    return quoted(table.columns + paths)
 
 
 def _with_numbered(output: str, columns: list[str], inputs: list[str]) -> list[str]:
@@ -179,7 +139,7 @@ def _usual_outputs(free: list[str], table: Table) -> list[str]:
         return expected
     usual = [name for name in free if names.is_output(name) and not names.is_private(name)]
     if usual and len(_with_numbered(usual[0], usual, [])) < len(usual):
-        raise _doubt(
+        raise doubt(
             f"which of {quoted(usual)} holds the answers", table, "Name it with --output COL"
         )
     return usual
@@ -188,15 +148,15 @@ def _usual_outputs(free: list[str], table: Table) -> list[str]:
 def _guess_inputs(free: list[str], outputs: list[str], table: Table, labelled: bool) -> list[str]:
     if free and outputs and names.is_promptfoo_expected(outputs[0]):
         return free
-    companions = [name for name in free if names.is_companion(name) or name in table.companions]
-    if set(table.input_columns) & set(free):
-        return [name for name in free if name in table.input_columns or name in companions]
+    companions = table.companions | set(filter(names.is_companion, free))
+    if table.inputs & set(free):
+        return [name for name in free if name in table.inputs or name in companions]
     usual = [name for name in free if names.is_input(name) or name in companions]
     main = [name for name in usual if names.is_input(name)]
     rest = [name for name in free if not names.is_bookkeeping(name)]
     if len(main) > 1:
-        main = [name for name in main if name in rest]
-        usual = [name for name in usual if name in rest]
+        main = [name for name in main if not names.is_bookkeeping(name)]
+        usual = [name for name in usual if not names.is_bookkeeping(name)]
     if len(main) == 1:
         return usual
     if not main and (outputs or not labelled):
@@ -207,13 +167,12 @@ def _guess_inputs(free: list[str], outputs: list[str], table: Table, labelled: b
             return usual
         if len(rest) == 1:
             return rest
-    remedy = "Name each with --input COL" + (
-        "" if outputs else ", and the answers with --output COL"
-    )
-    raise _doubt("which columns the model should see", table, remedy)
+    remedy = NAME_INPUTS + ("" if outputs else ", and the answers with --output COL")
+    raise doubt("which columns the model should see", table, remedy)
 
 
-def _doubt(question: str, table: Table, remedy: str) -> InputError:
-    if table.may_lack_header:
+def doubt(question: str, table: Table, remedy: str) -> InputError:
+    if table.unit != "item" and not any(map(names.is_usual, table.columns)):
         remedy += ". If the first row is an example, name columns by place: --input 'column 1'"
-    return InputError(f"it is not clear {question}. The columns are {_choices(table)}. {remedy}.")
+    choices = quoted(table.columns + nested.paths(table))
+    return InputError(f"it is not clear {question}. The columns are {choices}. {remedy}.")

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Self, TypedDict
 
 from presto_prompt._hashing import digest, digest_texts
 from presto_prompt._messages import Message, Tools
@@ -43,6 +43,13 @@ def transcript(turns: Sequence[Message]) -> str:
     return "\n".join(lines)
 
 
+class Check(TypedDict):
+    """One of promptfoo's assertions, such as `not-contains`, with the texts that it names."""
+
+    type: str
+    values: list[str]
+
+
 @dataclass(frozen=True)
 class Example:
     """The inputs by column, and every accepted answer (none if a judge grades the row).
@@ -51,6 +58,7 @@ class Example:
     what it shares with related rows. The target sees none of the three, and they play no part in
     equality or in the hashes. If an input is the transcript of a conversation, `turns` holds its
     messages. `tools` go with the request. They are empty if only the label or a turn has a call.
+    `checks` must all hold of a reply, where the answers alone do not say what is right.
     """
 
     inputs: dict[str, str]
@@ -60,6 +68,7 @@ class Example:
     group: str = field(default="", compare=False)
     turns: tuple[Message, ...] = field(default=(), compare=False)
     tools: Tools | None = None
+    checks: tuple[Check, ...] = ()
 
     @cached_property
     def key(self) -> str:

@@ -9,6 +9,7 @@ from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import builtin
 from presto_prompt._metrics.answer_field import infer_answer_field
+from presto_prompt._metrics.assertions import AssertionMetric
 from presto_prompt._metrics.audit import check_metric, doubtful_labels
 from presto_prompt._metrics.base import Grade, Judge, Metric
 from presto_prompt._metrics.collapse import collapsed_classes, one_answer
@@ -96,6 +97,8 @@ def _named_metric(
         raise InputError("Only the judge reads --rubric. Leave out --metric or --rubric.")
     if spec is None:
         return None
+    if spec == "assertions":
+        return AssertionMetric()
     if not isinstance(spec, str):
         return FunctionMetric(spec, None, answer_field)
     name, colon, _ = spec.partition(":")

@@ -64,6 +64,8 @@ class Grading:
     def notes(self) -> list[str]:
         if self._name == "function":
             return ["Your metric is a Python function. These assertions compare with the label."]
+        if self._name == "assertions":
+            return ["These assertions compare with the label. Keep those of your own tests."]
         if self._name in ("final", "math"):
             return [f"promptfoo has no {self._name}. These assertions look for the label instead."]
         if self._name in _BY_WORDS:

@@ -264,7 +264,7 @@ class Job:
             fingerprint["the <keep> marks"] = digest(self.template.kept)
         if self.open_rows[0].tools is not None:
             fingerprint["the rows' tools"] = digest([r.tools for side in sides for r in side])
-        if settings.group is not None:
+        if settings.group not in (None, "none"):
             fingerprint["--group"] = settings.group
         if settings.turns:
             fingerprint["--turns"] = True

@@ -118,10 +118,10 @@ class Reading(Settings):
     ] = Field(default=None, kw_only=False)
     input: Annotated[Text | Texts, Flag(ROWS, "An input column.", "COL", repeats=True)] = None
     output: Annotated[Text, Flag(ROWS, "The column of right answers.", "COL")] = None
-    encoding: Annotated[Text, Flag(ROWS, "The file's encoding, if misjudged.", "NAME")] = None
+    encoding: Annotated[Text, Flag(ROWS, "The examples' encoding, such as cp1250.", "NAME")] = None
     sheet: Annotated[Text, Flag(ROWS, "The workbook's sheet.", "NAME")] = None
     group: Annotated[
-        Text, Flag(ROWS, "Rows with one value here stay together and count once.", "COL")
+        Text, Flag(ROWS, "Rows with one value here stay together and count once; or none.", "COL")
     ] = None
 
 

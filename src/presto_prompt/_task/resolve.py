@@ -1,10 +1,13 @@
 """From settings to what scoring needs: examples, a metric and a template."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from presto_prompt._data.dataset import Dataset, load_examples
 from presto_prompt._data.example import Example
+from presto_prompt._data.layouts.promptfoo import can_grade
+from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric, MetricSpec, choose_metric, needs_labels
 from presto_prompt._models.base import Target
@@ -20,11 +23,15 @@ def read_examples(
     prompts: Sequence[GivenPrompt | None] = (),
     *,
     notes: str | None = None,
+    only_looks: bool = False,
 ) -> Dataset:
-    """`source` is the examples, or the test file that goes with them."""
+    """`source` is the examples, or the test file that goes with them.
+
+    With `only_looks`, no result depends on the rows, so what would make one wrong is a warning.
+    """
     spec = _metric_spec(settings) if isinstance(settings, Scoring) else None
     names = (name for p in prompts for name in placeholders(p))
-    return load_examples(
+    dataset = load_examples(
         source,
         inputs=settings.input,
         output=settings.output,
@@ -36,6 +43,28 @@ def read_examples(
         notes=notes,
         group=settings.group,
     )
+    faults, warnings = [], list(dataset.warnings)
+    if column := dataset.likely_group:
+        faults.append(
+            f"{column!r} looks like a group's id, since its values repeat. Rows of one group must "
+            f"stay on one side of the split and count once, so pass --group {shlex.quote(column)}. "
+            "If these rows have nothing to do with each other, pass --group none."
+        )
+    checks = [check for row in dataset.examples for check in row.checks]
+    is_chosen = isinstance(settings, Scoring) and (
+        spec not in (None, "assertions") or settings.rubric or settings.answer_field
+    )
+    if checks and is_chosen:
+        kinds = quoted(sorted({check["type"] for check in checks}))
+        warnings.append(f"The metric that you chose takes the place of the assertions {kinds}.")
+    elif unknown := sorted({check["type"] for check in checks if not can_grade(check)}):
+        faults.append(
+            f"The rows have assertions that cannot be graded here: {quoted(unknown)}. Remove them, "
+            "or name what grades in their place with --metric NAME or --judge MODEL --rubric TEXT."
+        )
+    if faults and not only_looks:
+        raise InputError(" ".join(faults))
+    return replace(dataset, warnings=warnings + faults)
 
 
 def make_metric(

@@ -32,7 +32,7 @@ SHARED = [{"from": SPEAKERS[turn["role"]], "value": turn["content"]} for turn in
         ({"input": TALK, "team": "X"}, {"inputs": ["input"]}),
         ({"inputs": {"messages": TALK}, "outputs": {"messages": TALK + REPLY}}, {}),
         ({"conversations": SHARED, "category": "small talk"}, {}),
-        ({"conversations": SHARED, "tools": "[1]"}, {"inputs": ["conversations"]}),
+        ({"conversations": SHARED, "tools": "[]"}, {"inputs": ["conversations"]}),
     ],
 )
 def test_a_conversation_is_sent_as_turns_without_its_answer(load, row, options):
@@ -146,3 +146,63 @@ def test_one_question_with_other_tools_is_another_row(load):
 def test_broken_tool_use_is_named(load, turns, tools, fault):
     with pytest.raises(InputError, match=f"item 1: {fault}"):
         load([{"messages": TALK + turns, "tools": tools}])
+
+
+def gemini(role, *parts):
+    return {"role": role, "parts": [p if isinstance(p, dict) else {"text": p} for p in parts]}
+
+
+THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
+GEMINI_TALK = [gemini("user", "Hi"), gemini("model", "Yes?"), gemini("user", "Q")]
+TOLD = {"systemInstruction": gemini("system", "Route.")}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {**TOLD, "contents": [*GEMINI_TALK, gemini("model", "X")]},
+        {
+            "system_instruction": {"parts": [{"text": "Route."}]},
+            "contents": [*GEMINI_TALK, gemini("model", {"text": "Hm.", "thought": True}, "X")],
+            "generationConfig": {"temperature": 0},
+        },
+        {"request": {**TOLD, "contents": GEMINI_TALK}, "reference": "X"},
+        {
+            "system": [{"type": "text", "text": "Route."}],
+            "messages": TALK[1:] + chat(("assistant", [THOUGHT, {"type": "text", "text": "X"}])),
+        },
+        {"messages": [*TALK, *REPLY, *chat(("user", "No")), {**REPLY[0], "weight": 0}]},
+    ],
+)
+def test_other_providers_rows_give_the_same_conversation(load, row):
+    dataset = load([row])
+    assert (sent(dataset), dataset.examples[0].answers, dataset.warnings) == (TALK, ("X",), [])
+
+
+def test_a_reply_without_weight_is_no_label(load):
+    rows = [{"messages": [TALK[1], {**REPLY[0], "weight": weight}]} for weight in (0, 1)]
+    assert [row.line for row in load(rows).examples] == [2]
+
+
+def test_gemini_calls_and_results_are_read(load):
+    declared = {
+        "name": "f",
+        "parameters": {"type": "OBJECT", "properties": {"a": {"type": "INTEGER"}}},
+    }
+    call = gemini("model", {"functionCall": {"name": "f", "args": {"a": 1}}})
+    result = gemini("user", {"functionResponse": {"name": "f", "response": {"ok": True}}})
+    contents = [gemini("user", "Q"), call, result, call]
+    (row,) = load(
+        [{"contents": contents, "tools": [{"functionDeclarations": [declared]}]}]
+    ).examples
+    assert row.tools == {"tools": [TOOL]}
+    assert row.turns[-1] == {"role": "tool", "content": '{"ok": true}', "tool_call_id": "call00001"}
+    assert row.answers == ('[{"name": "f", "arguments": {"a": 1}}]',)
+
+
+@pytest.mark.parametrize("column", ["system", "system_prompt"])
+def test_a_column_of_system_messages_is_used(load, column):
+    rows = [{column: f"Be a {job}.", "question": "Q", "response": "X"} for job in ("cook", "spy")]
+    assert load(rows).examples[1].inputs == {column: "Be a spy.", "question": "Q"}
+    shared = load(rows[:1] * 2)
+    assert (shared.system, shared.input_columns) == ("Be a cook.", ("question",))

@@ -56,6 +56,18 @@ ROWS = [
     ),
     ("nested rows", {"row_idx": 0, "row": {**FIELD, "label": "X"}}),
     ("nested rows", {"input": "Q", "output": {"answer": "X"}}),
+    ("nested rows", {"fields": {"input": "Q"}, "answer": "X"}),
+    ("nested rows", {"id": 1, "payload": {"question": "Q"}, "team": "X"}),
+    ("nested rows", {"input": json.dumps({"messages": ASKED}), "output": "X"}),
+    ("fmeval", {"model_input": "Q", "target_output": "X", "category": "c"}),
+    ("Bedrock", {"prompt": "Q", "referenceResponse": "X", "category": "c"}),
+    (
+        "request log",
+        {
+            "request": {"model": "m", "temperature": 0, "messages": ASKED},
+            "response": {"id": "r", "choices": [{"message": said("assistant", "X")}]},
+        },
+    ),
     ("promptfoo", {"vars": FIELD, "assert": [{"type": "equals", "value": "X"}]}),
 ]
 
@@ -101,9 +113,10 @@ def test_a_layout_reads_the_same_from_a_spreadsheet(load, row, spell):
     assert only(load("\ufeff" + text)) == ("Q", "X")
 
 
-def test_cells_that_are_json_strings_lose_their_quotes_or_bring_a_warning(load):
+def test_cells_that_are_json_strings_lose_their_quotes(load):
     assert only(load('input,expectedOutput\n"""Q""","""X"""')) == ("Q", "X")
-    assert "double quotes" in load('text,label\nQ,"""X"""').warnings[0]
+    assert only(load('text,label\nQ,"""X"""')) == ("Q", "X")
+    assert load('text,label\nQ,"""X"""\nR,Y').examples[0].answers == ('"X"',)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +144,7 @@ def test_one_odd_row_does_not_keep_the_others_wrapped(load):
     assert len(load(rows, inputs=["inputs"]).examples) == 3
 
 
-NESTED = [{"case": {"mail": {"body": "Q"}, "by": "me", "gold": ["X"]}, "n": 1, "m": 2}]
+NESTED = [{"case": {"mail": {"body": "Q"}, "by": "me", "gold": "X"}, "n": 1, "m": 2}]
 
 
 @pytest.mark.parametrize(
@@ -164,10 +177,23 @@ def test_a_nested_label_cannot_be_an_input(load, options):
 
 
 @pytest.mark.parametrize("field", [{"answer": "X"}, {"expected_team": "x"}])
-def test_a_label_among_the_inputs_is_held_back(load, field):
+def test_a_copy_of_the_label_among_the_inputs_is_held_back(load, field):
     dataset = load([{"inputs": FIELD | field, "outputs": {"answer": "X"}}])
     assert only(dataset) == ("Q", "X")
-    assert "looks like a label" in dataset.warnings[0]
+
+
+def test_an_input_that_is_only_named_like_a_label_needs_a_decision(load):
+    rows = [{"inputs": FIELD | {"expected_form": "a word"}, "outputs": {"answer": "X"}}]
+    with pytest.raises(InputError, match=r"'expected_form'.*looks like a label.*--input"):
+        load(rows)
+    assert only(load(rows, inputs=["ticket", "expected_form"])) == ("Q", "a word", "X")
+
+
+def test_facts_that_describe_a_reply_need_a_judge(load):
+    rows = [{"inputs": FIELD, "expectations": {"expected_facts": ["It names X."]}}]
+    with pytest.raises(InputError, match=r"'expected_facts' describes a reply.*--judge"):
+        load(rows)
+    assert only(load(rows, labelled=False)) == ("Q", '["It names X."]')
 
 
 @pytest.mark.parametrize(

@@ -59,9 +59,10 @@ def test_options_that_already_fit_their_labels_stay_as_they_are(load, options, l
     assert [row.answers[0] for row in rows] == list(labels)
 
 
-def test_an_unclear_count_is_announced_and_can_be_kept(load):
+def test_an_unclear_count_is_refused_unless_the_numbers_are_wanted(load):
     rows = questions({"choices": WORDS}, "answer", [1, 2])
-    assert "count from 0 or 1" in load(rows).warnings[0]
+    with pytest.raises(InputError, match=r"count from 0 or 1.*letter.*--output answer"):
+        load(rows)
     assert load(rows, output="answer").examples[0].answers == ("1",)
 
 
@@ -82,7 +83,6 @@ def test_a_table_without_a_header_keeps_its_first_row(load, text, first):
         "table without a header",
         len(text.split("\n")),
     )
-    assert "Line 1 is read as an example" in dataset.warnings[0]
 
 
 @pytest.mark.parametrize("text", ["Haus,house\nHund,dog", "Haus,house,n\nHund,dog,n"])

@@ -38,7 +38,7 @@ class Asked:
             return self.output if self.output in table.columns else next(alike, None)
         taken = (*besides, *self.shown, *table.withheld, self.notes, self.group)
         usual = [name for name in table.columns if name not in taken and names.is_output(name)]
-        return table.answer_column or (usual[0] if len(usual) == 1 else None)
+        return table.answer or (usual[0] if len(usual) == 1 else None)
 
     def with_paths_lifted(self, table: Table) -> "Asked":
         """Give each dotted path a column. An input's is named by its last step, if that is free."""

@@ -11,33 +11,27 @@ from presto_prompt._data.readers.table import Table
 from presto_prompt._errors import InputError
 
 
-def squad(table: Table, asked: Asked) -> bool:
+def squad(table: Table, asked: Asked) -> str | None:
     """Articles hold paragraphs, which hold questions. Each question becomes a row."""
     paragraphs = [item for cell in table.sample("paragraphs")[:1] for item in _objects(cell)]
     if not any("qas" in item for item in paragraphs) and not {"context", "qas"} <= {*table.columns}:
-        return {"context", "question", "answers"} <= set(table.columns)
+        return "SQuAD" if {"context", "question", "answers"} <= set(table.columns) else None
     reshape(table, _questions)
     table.unit = "question"
     table.rows = list(enumerate((cells for _, cells in table.rows), 1))
     table.withheld.add("title")
-    if impossible := sum(not cells["answers"] for _, cells in table.rows):
-        table.warnings.append(
-            f"Questions without an answer: {impossible:,}. To test that the model declines them, "
-            "give each an answer such as 'unanswerable'."
-        )
-    return True
+    return "SQuAD"
 
 
 def _questions(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for paragraph in _objects(article.get("paragraphs")) or [article]:
         for asked in _objects(paragraph.get("qas")):
-            answers = nested.parsed(asked.get("answers")) or []
             yield {
                 "id": asked.get("id"),
                 "title": article.get("title"),
                 "context": paragraph.get("context"),
                 "question": asked.get("question"),
-                "answers": [item.get("text") for item in _objects(answers)] or answers,
+                "answers": asked.get("answers"),
             }
 
 
@@ -46,21 +40,21 @@ def _objects(cell: Any) -> list[Mapping[str, Any]]:
     return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
 
 
-def big_bench(table: Table, asked: Asked) -> bool:
+def big_bench(table: Table, asked: Asked) -> str | None:
     """`target_scores` scores each option, and the best are the answers."""
     if "target_scores" not in table.columns:
-        return table.document.keys() >= {"examples", "metrics", "keywords"}
+        return "BIG-bench" if table.document.keys() >= {"metrics", "keywords"} else None
     table.withheld.update(("target_scores", "comment"))
     if "target" in table.columns and all(cells.get("target") for _, cells in table.rows):
-        return True
+        return "BIG-bench"
     reshape(table, lambda cells: [_scored(cells)])
-    table.answer_column = "target"
+    table.answer = "target"
     table.system = cell_text(table.document.get("task_prefix")) or None
     if table.document.get("append_choices_to_input") is False:
         table.withheld.add("choices")
     if asked.output == "target_scores":
-        table.rename("target", "target_scores")
-    return True
+        table.rename({"target": "target_scores"})
+    return "BIG-bench"
 
 
 def _scored(cells: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Chat messages as OpenAI, ShareGPT, LangChain and others write them, turned into one form."""
+"""Chat messages as OpenAI, Anthropic, Gemini, ShareGPT and LangChain write them, in one form."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,20 +20,23 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "observation"), "tool"),
     "function_call": "call",
 }
+_CONTENT_KEYS = ("content", "value", "text", "parts")
 _CALL_KEYS = ("tool_calls", "function_call")
 
 
 def is_message(item: Any) -> bool:
     if not isinstance(item, Mapping) or _role(item) not in _ROLES:
         return False
-    return bool(_body(item).keys() & {"content", "value", "text", "parts", *_CALL_KEYS})
+    return bool(_body(item).keys() & {*_CONTENT_KEYS, *_CALL_KEYS})
 
 
 def reply_in(cell: Any) -> Mapping[str, Any] | None:
     value = nested.parsed(cell)
     last = value[-1] if isinstance(value, list) and value else value
     is_reply = is_message(last) and _ROLES.get(_role(last)) == "assistant"
-    return last if is_reply and any(map(_body(last).get, ("content", *_CALL_KEYS))) else None
+    return (
+        last if is_reply and any(map(_body(last).get, ("content", "parts", *_CALL_KEYS))) else None
+    )
 
 
 def answer_of(reply: Message) -> str:
@@ -51,6 +54,10 @@ def read_turns(cell: Any, column: str) -> list[Message]:
         return []
     if not isinstance(messages, list | tuple) or not all(isinstance(m, Mapping) for m in messages):
         raise InputError(f'"{column}" must be a list like [{{"role": "user", "content": "..."}}].')
+    # A reply with no weight is one that the model should not learn, so it cannot be the label.
+    if messages and messages[-1].get("weight") == 0 and reply_in(messages[-1]):
+        good = [n for n, m in enumerate(messages, 1) if reply_in(m) and m.get("weight") != 0]
+        messages = messages[: max(good, default=-1)]
     turns: list[Message] = []
     for turn in (turn for message in messages for turn in read_message(message)):
         if "tool_calls" in turn and not turn["content"] and turns and "tool_calls" in turns[-1]:
@@ -62,45 +69,64 @@ def read_turns(cell: Any, column: str) -> list[Message]:
 
 
 def read_message(message: Mapping[str, Any]) -> list[Message]:
-    """One turn, but for Anthropic's results of tools, of which a message may hold several."""
+    """One turn, after one for each result of a tool that is among its parts."""
     body = _body(message)
     if (role := _ROLES.get(_role(message))) is None:
         named = quoted([_role(message)])
         raise InputError(f"a message has the role {named}. Use system, user, assistant or tool.")
-    contents = (body.get(key) for key in ("content", "value", "text", "parts"))
-    content = next((found for found in contents if found is not None), None)
-    if role == "tool":
+    content = next((body[key] for key in _CONTENT_KEYS if body.get(key) is not None), None)
+    if role == "tool" and body.get("parts") is None:
         return [_result(content, body.get("tool_call_id"))]
     given = next(filter(None, (nested.parsed(body.get(key)) for key in _CALL_KEYS)), None)
     if role == "call":
         given, content = given or content, None
-    parts = content if isinstance(content, str) else nested.parsed(content)
-    parts = list(parts) if isinstance(parts, list | tuple) else [cell_text(parts)]
-    uses, results = ([p for p in parts if _kind(p) == kind] for kind in ("tool_use", "tool_result"))
-    text = "\n".join(_text_of(part) for part in parts if part not in (*uses, *results))
+    uses: list[Any] = []
+    texts, turns = [], []
+    for part in _parts(content):
+        match part:
+            case {"type": "thinking" | "redacted_thinking" | "reasoning"} | {"thought": True}:
+                pass
+            case {"functionCall": dict(use)} | {"function_call": dict(use)}:
+                uses.append({"args": {}} | use)
+            case {"type": "tool_use"}:
+                uses.append(part)
+            case {"functionResponse": dict(result)} | {"function_response": dict(result)}:
+                turns.append(_result(result.get("response"), result.get("id")))
+            case {"type": "tool_result"}:
+                turns.append(_result(part.get("content"), part.get("tool_use_id")))
+            case _:
+                texts.append(_text_of(part))
+    text = "\n".join(texts)
     if role == "call" or given or uses:
         if not (calls := read_calls(simplify(given or uses))):
             raise InputError("a tool call lacks its name or its arguments. Give it both.")
         return [call_message(text, calls)]
-    turns = [_result(part.get("content"), part.get("tool_use_id")) for part in results]
     return [*turns, Message(role=role, content=text)] if text or not turns else turns
 
 
+def system_text(cell: Any) -> str:
+    """A system message that has a column of its own: text, a list of parts, or a message."""
+    inside = cell.get("parts", cell.get("content", cell)) if isinstance(cell, Mapping) else cell
+    return "\n".join(map(_text_of, _parts(inside)))
+
+
+def _parts(content: Any) -> list[Any]:
+    parts = content if isinstance(content, str) else nested.parsed(content)
+    return list(parts) if isinstance(parts, list | tuple) else [cell_text(parts)]
+
+
 def _result(content: Any, call: Any) -> Message:
-    is_in_parts = isinstance(content, list) and all(_kind(part) == "text" for part in content)
+    is_in_parts = isinstance(content, list) and all(
+        isinstance(part, Mapping) and part.get("type") == "text" for part in content
+    )
     text = "\n".join(map(_text_of, content)) if content and is_in_parts else cell_text(content)
     return Message(role="tool", content=text, tool_call_id=cell_text(call))
-
-
-def _kind(part: Any) -> object:
-    return part.get("type") if isinstance(part, Mapping) else None
 
 
 def _text_of(part: Any) -> str:
     if not isinstance(part, Mapping):
         return cell_text(part)
-    keys = ("text", "value", "content") if part.get("type") == "text" else ("text",)
-    for key in keys:
+    for key in ("text", "value", "content") if part.get("type") == "text" else ("text",):
         if part.get(key) is not None:
             return cell_text(part[key])
     raise InputError("a message has a part that is not text, such as an image. Remove it.")

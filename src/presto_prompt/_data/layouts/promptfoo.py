@@ -7,16 +7,21 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
+from presto_prompt._data.example import Check
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.readers import limits, names
 from presto_prompt._data.readers.cells import cell_text, simplify
 from presto_prompt._data.readers.records import reshape
-from presto_prompt._data.readers.table import Table, at_row, quoted
+from presto_prompt._data.readers.table import Cells, Table, quoted
 from presto_prompt._errors import InputError
 from presto_prompt._prompt.marks import fill, find_placeholders
 
-_ANSWER_TYPES = ("equals", "contains", "icontains", "contains-any", "icontains-any")
+CHECKS = "__checks"
+"""The cell that holds all of a row's assertions."""
+
 _TEST_SETTINGS = ("description", "metadata", "options", "threshold", "provider")
+_CHANGES = ("threshold", "transform")  # They change what passes, so they count as assertions.
+_ON_TEXT = re.compile(r"(not-)?(equals|i?contains(-any|-all)?|starts-with)")
 _ASSERTION = re.compile(
     r"(?P<type>(?:not-)?(?:equals|i?contains(?:-[a-z]+)?|starts-with|regex|is-[a-z-]+|similar"
     r"|llm-rubric|grade|g-eval|factuality|model-graded-[a-z]+|(?:answer|context)-[a-z]+"
@@ -26,130 +31,120 @@ _ASSERTION = re.compile(
     re.DOTALL,
 )
 
-Assertion = tuple[str, Any]
 
-
-def adapt(table: Table, asked: Asked) -> bool:
-    if _has_vars(table):
+def adapt(table: Table, asked: Asked) -> str | None:
+    has_vars = any(isinstance(cells.get("vars"), Mapping) for _, cells in table.rows)
+    if has_vars or ("assert" in table.columns and "vars" in table.holders.values()):
         default = _mapping(table.document.get("defaultTest"))
-        reshape(
-            table, lambda test: (_flatten(t, table) for t in _expand(_with_defaults(test, default)))
-        )
-    elif not any(map(names.is_promptfoo_expected, table.columns)):
-        return False
+        reshape(table, lambda test: _rows(_with_defaults(test, default), table))
     expected = [name for name in table.columns if names.is_promptfoo_expected(name)]
-    variables = [name for name in table.columns if not names.is_private(name)]
     if not expected:
-        return True
-    sent = [name for name in variables if asked.may_show(name)]
+        return "promptfoo" if has_vars else None
+    variables = [name for name in table.columns if not names.is_private(name)]
     labels: set[str] = set()
-    for number, cells in table.rows:
-        with at_row(table.unit, number):
-            _refuse_links(cells, sent)
-            for column in expected:
-                labels.update(_fill_assertions(cells, column, variables))
-    if labels and labels < set(variables):
+
+    def read(cells: Cells) -> None:
+        values = {name: cell for name, cell in cells.items() if not names.is_private(name)}
+        for name, value in values.items():
+            if isinstance(value, str) and value.startswith("file://") and asked.may_show(name):
+                raise InputError(
+                    f"{quoted([name])} points to {quoted([value])}, and links are not followed. "
+                    "Put the text in its place, or name the other variables with --input."
+                )
+        cells[CHECKS] = [check for column in expected for check in _checks(cells.get(column))]
+        for check in cells[CHECKS]:
+            if any("{{" in text for text in check["values"]):
+                labels.update(find_placeholders(" ".join(answers_in([check])), variables))
+                texts = {name: cell_text(values.get(name)) for name in variables}
+                check["values"] = [fill(text, texts) for text in check["values"]]
+
+    table.map(read)
+    if (labels := labels & set(variables)) and labels < set(variables):
         table.withheld.update(labels)
         table.notes.append(f"The assertions take their answers from {quoted(sorted(labels))}.")
-    return True
+    return "promptfoo"
 
 
-def _has_vars(table: Table) -> bool:
-    if "vars" not in table.columns:
-        return "assert" in table.columns and "vars" in table.holders.values()
-    return any(isinstance(cells.get("vars"), Mapping) for _, cells in table.rows)
+def answers_in(checks: list[Check]) -> list[str]:
+    """The replies that a row's assertions ask for: none if they only forbid, or need a judge."""
+    wanted = [check for check in checks if can_grade(check) and "not-" not in check["type"]]
+    wanted = [check for check in wanted if check["type"] == "equals"] or wanted
+    if len(wanted) == 1 and not wanted[0]["type"].endswith("-all"):
+        return wanted[0]["values"]
+    parts = [v for c in wanted for v in c["values"][: 1 if c["type"].endswith("-any") else None]]
+    return [", ".join(dict.fromkeys(parts))] if parts else []
+
+
+def only_name_answers(rows: list[list[Check]]) -> bool:
+    """Whether each row has just one answer to give, or each just one to mention."""
+    kinds = {check["type"] if can_grade(check) else "" for checks in rows for check in checks}
+    are_alike = kinds <= {"equals"} or kinds <= {
+        "contains",
+        "icontains",
+        "contains-any",
+        "icontains-any",
+    }
+    return are_alike and all(len(checks) <= 1 for checks in rows)
+
+
+def can_grade(check: Check) -> bool:
+    if check["type"] == "is-json":
+        return not check["values"]
+    is_link = any(value.startswith("file://") for value in check["values"])
+    return bool(_ON_TEXT.fullmatch(check["type"]) and check["values"]) and not is_link
 
 
 def _mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
 
 
-def _with_defaults(test: dict[str, Any], default: Mapping[str, Any]) -> dict[str, Any]:
+def _with_defaults(test: Cells, default: Mapping[str, Any]) -> Cells:
     if not isinstance(test.get("vars") or {}, Mapping):
         raise InputError(
             f"'vars' is {quoted([cell_text(test['vars'])])}, not names with values. "
             "Write each as name: value, with a plain space after the colon."
         )
     for key in ("vars", "options"):
-        if shared := _mapping(default.get(key)):
-            test[key] = {**shared, **_mapping(test.get(key))}
-    uses_defaults = not _mapping(test.get("options")).get("disableDefaultAsserts")
-    if uses_defaults and default.get("assert"):
+        test[key] = {**_mapping(default.get(key)), **_mapping(test.get(key))}
+    if default.get("assert") and not test["options"].get("disableDefaultAsserts"):
         test["assert"] = _listed(default["assert"]) + _listed(test.get("assert"))
+    if "assert" in test:
+        changes = {key: {**default, **test, **test["options"]}.get(key) for key in _CHANGES}
+        test["assert"] = {"type": "assert-set", "assert": test["assert"], **changes}
     return test
 
 
-def _expand(test: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A variable that lists texts gives one test for each of them."""
-    variables = _mapping(test.get("vars"))
+def _rows(test: Cells, table: Table) -> Iterator[Cells]:
+    """The rows of promptfoo's CSV form. A variable that lists texts gives one for each of them."""
+    variables, options = test.pop("vars"), test.pop("options")
+    expands = "assert" in test and not options.get("disableVarExpansion")
     lists = {
         name: value
         for name, value in variables.items()
-        if isinstance(value, list) and value and all(isinstance(item, str) for item in value)
+        if expands and isinstance(value, list) and value and all(isinstance(v, str) for v in value)
     }
-    if "assert" not in test or _mapping(test.get("options")).get("disableVarExpansion"):
-        lists = {}
     limits.check_size(math.prod(map(len, lists.values())), limits.MAX_ROWS, "rows")
-    for values in product(*lists.values()):
-        yield test | {"vars": {**variables, **dict(zip(lists, values, strict=True))}}
-
-
-def _refuse_links(cells: Mapping[str, Any], variables: list[str]) -> None:
-    for name in variables:
-        if isinstance(value := cells.get(name), str) and value.startswith("file://"):
-            raise InputError(
-                f"{quoted([name])} points to {quoted([value])}, and links are not followed. "
-                "Put the text in its place, or name the other variables with --input."
-            )
-
-
-def _fill_assertions(cells: dict[str, Any], column: str, variables: list[str]) -> set[str]:
-    """Put the row's variables into its assertions, and return those that give an answer."""
-    if "{{" not in str(cells.get(column)):
-        return set()
-    values = {name: cell_text(cells.get(name)) for name in variables}
-    filled, used = [], set[str]()
-    for kind, value in assertions(cells[column]):
-        if answers := accepted_answers((kind, value)):
-            used.update(name for text in answers for name in find_placeholders(text, variables))
-            answers = [fill(text, values) for text in answers]
-            value = answers if kind.endswith("-any") else answers[0]
-        filled.append({"type": kind, "value": value})
-    cells[column] = filled
-    return used & set(variables)
-
-
-def _flatten(test: Mapping[str, Any], table: Table) -> dict[str, Any]:
-    """A test with `vars`, as the row that promptfoo's CSV form would have."""
-    row = dict(_mapping(test.get("vars")))
     for name, value in test.items():
-        if name == "assert":
-            row["__expected"] = value
-        elif name in table.holders:
-            row[name] = value
-        elif name != "vars":
-            is_setting = "assert" in test or name in _TEST_SETTINGS
-            row.setdefault(f"__{name}" if is_setting else name, value)
-    return row
+        is_setting = name not in table.holders and ("assert" in test or name in _TEST_SETTINGS)
+        variables.setdefault({"assert": "__expected"}.get(name, "__" * is_setting + name), value)
+    return (variables | dict(zip(lists, row, strict=True)) for row in product(*lists.values()))
 
 
-def assertions(cell: object) -> list[Assertion]:
-    """The (type, value) pairs in an `__expected` cell or an `assert` list."""
-    found: list[Assertion] = []
+def _checks(cell: object) -> Iterator[Check]:
+    """The assertions in an `__expected` cell or an `assert` list, but those on time and money."""
     for item in _listed(cell):
-        if isinstance(item, dict) and item.get("type") == "assert-set":
-            found += assertions(item.get("assert"))
-        elif isinstance(item, dict) and "$ref" in item:
-            found.append(("$ref", None))
-        elif isinstance(item, dict) and "type" in item:
-            found.append((cell_text(item["type"]).lower(), item.get("value")))
-        elif text := cell_text(item):
-            match = _ASSERTION.fullmatch(text)
-            if match and (match["value"] is not None or "-" in match["type"]):
-                found.append((match["type"], match["value"]))
-            else:
-                found.append(("equals", text))
-    return found
+        if not isinstance(item, dict) or not item.keys() & {"type", "$ref"}:
+            found = _ASSERTION.fullmatch(text := cell_text(item))
+            is_typed = found and (found["value"] is not None or "-" in found["type"])
+            item = found.groupdict() if found and is_typed else {"type": "equals", "value": text}
+        kind, value = cell_text(item.get("type", "$ref")).lower(), item.get("value")
+        if kind == "assert-set" or _ON_TEXT.fullmatch(kind):
+            yield from (Check(type=key, values=[]) for key in _CHANGES if item.get(key))
+        if kind == "assert-set":
+            yield from _checks(item.get("assert"))
+        elif kind not in ("latency", "cost") and (kind != "equals" or cell_text(value)):
+            values = _split(value) if kind.endswith(("-any", "-all")) else [value]
+            yield Check(type=kind, values=list(filter(None, map(cell_text, values))))
 
 
 def _listed(cell: object) -> list[Any]:
@@ -157,20 +152,10 @@ def _listed(cell: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def accepted_answers(assertion: Assertion) -> list[str]:
-    """Empty for an assertion that names no answer, such as a rubric or a script."""
-    kind, value = assertion
-    if kind not in _ANSWER_TYPES or cell_text(value).startswith("file://"):
-        return []
-    if kind.endswith("-any"):
-        options = value if isinstance(value, list) else _split(cell_text(value))
-        return [cell_text(option) for option in options]
-    return [cell_text(value)]
-
-
-def _split(text: str) -> list[str]:
-    """Values between commas. Double quotes keep a comma inside one."""
+def _split(value: Any) -> list[Any]:
+    """A list, or the values between commas. Double quotes keep a comma inside one."""
     try:
-        return next(csv.reader([text], skipinitialspace=True), [])
+        rows = csv.reader([cell_text(value)], skipinitialspace=True)
+        return value if isinstance(value, list) else next(rows, [])
     except csv.Error:
-        return text.split(",")
+        return cell_text(value).split(",")

@@ -1,6 +1,7 @@
 """A chat row's tools, and the calls and results among its turns, in OpenAI's form."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from presto_prompt._messages import Message, Tools
 from presto_prompt._tool_calls import ToolCall
 
 COLUMNS = ("tools", "functions", "tool_choice", "parallel_tool_calls")
+_TYPE = re.compile(r'"type": "(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN)"')
 
 
 def read_tools(cells: Mapping[str, Any]) -> Tools | None:
@@ -18,7 +20,8 @@ def read_tools(cells: Mapping[str, Any]) -> Tools | None:
     tools, functions, *others = (simplify(nested.parsed(cells.get(name))) for name in COLUMNS)
     if not (listed := tools or functions):
         return None
-    defined = [_definition(tool) for tool in (listed if isinstance(listed, list) else [listed])]
+    listed = listed if isinstance(listed, list) else [listed]
+    defined = [_definition(function) for tool in listed for function in _declared(tool)]
     settings = zip(COLUMNS[2:], others, strict=True)
     return {"tools": defined} | {name: value for name, value in settings if value not in (None, "")}
 
@@ -50,6 +53,14 @@ def link_results(turns: Sequence[Message]) -> None:
             if turn["tool_call_id"] not in unanswered:
                 turn["tool_call_id"] = unanswered[0]
             unanswered.remove(turn["tool_call_id"])
+
+
+def _declared(tool: Any) -> list[Any]:
+    """Gemini lists several functions in one tool, and writes their types in capitals."""
+    match tool:
+        case {"functionDeclarations": list(functions)} | {"function_declarations": list(functions)}:
+            return json.loads(_TYPE.sub(lambda found: found[0].lower(), json.dumps(functions)))
+    return [tool]
 
 
 def _definition(tool: Any) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def cell_text(value: object) -> str:
     if not isinstance(value, str):
         value = _spell(simplify(value))
     if len(value) > limits.MAX_CELL_CHARACTERS:
-        raise InputError(limits.CELL_TOO_LONG)
+        raise limits.LimitError(limits.CELL_TOO_LONG)
     if value.isprintable():
         return value.strip(" ")
     if broken := _BROKEN.search(value):
@@ -47,7 +47,7 @@ def cell_text(value: object) -> str:
 def simplify(value: Any, depth: int = 0) -> Any:
     """The value in JSON's types, with None for every library's kind of missing value."""
     if depth > limits.MAX_NESTING:
-        raise InputError(limits.NESTED_TOO_DEEPLY)
+        raise limits.LimitError(limits.NESTED_TOO_DEEPLY)
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):

@@ -4,21 +4,20 @@ import chardet
 
 from presto_prompt._errors import InputError
 
-# Statistics cannot tell the Latin code pages apart, so only Excel's, by far the commonest, is here.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("utf-32", "utf-32-le", "utf-32-be", "cp1252", "cp1251", "koi8-r", "cp866", "cp1253"),
-    *("cp1255", "cp1256", "cp874", "cp932", "euc_jp", "gb18030", "big5", "cp949"),
-)
-
 
 def decode(data: bytes, encoding: str | None, remedy: str) -> tuple[str, str]:
     """The text and the name of its encoding, which is detected unless it is given."""
     if not encoding:
         found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+            data,
+            max_bytes=len(data) + 1,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            compat_names=False,
         )
         encoding = found["encoding"] or "utf-8"
+        if not encoding.startswith("utf"):
+            _refuse_damaged_utf8(data, remedy)
     try:
         text = data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
@@ -30,3 +29,12 @@ def decode(data: bytes, encoding: str | None, remedy: str) -> tuple[str, str]:
         line = text.count("\n", 0, position) + 1
         raise InputError(f"line {line} holds a zero byte, so this is not plain text. {remedy}")
     return text, encoding
+
+
+def _refuse_damaged_utf8(data: bytes, remedy: str) -> None:
+    """A code page would garble every sound character of such a file for the sake of a bad one."""
+    text = data.decode("utf-8", "replace")
+    damaged = text.count("\ufffd")
+    if 0 < 2 * damaged <= len(text) - len(text.encode("ascii", "ignore")):
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise InputError(f"it is UTF-8 with a damaged byte on line {line}. Retype it. {remedy}")

@@ -7,7 +7,7 @@ from typing import Any
 from presto_prompt._data.readers import limits
 from presto_prompt._data.readers.grid import unique_names
 from presto_prompt._data.readers.records import columns_table, records_table
-from presto_prompt._data.readers.table import Table, quoted
+from presto_prompt._data.readers.table import Cells, Table, quoted
 from presto_prompt._errors import InputError
 
 
@@ -17,21 +17,14 @@ def read_parquet(data: bytes) -> Table:
 
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
+        values = sum(g.column(n).num_values for g in groups for n in range(g.num_columns))
         limits.check_size(file.metadata.num_rows, limits.MAX_ROWS, "rows")
-        _check_unpacked(sum(group.total_byte_size for group in groups))
-        batches, size = [], 0
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
-            size += batch.nbytes
-            _check_unpacked(size)
-            batches.append(batch)
-        return _arrow_table(pyarrow.Table.from_batches(batches, file.schema_arrow))
+        limits.check_size(values, limits.MAX_CELLS, "cells")
+        limits.check_unpacked(sum(group.total_byte_size for group in groups))
+        return _arrow_table(file.schema_arrow, file.iter_batches(256, use_threads=False))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"it is not a readable Parquet file ({error}). Export it again.") from None
-
-
-def _check_unpacked(size: int) -> None:
-    limits.check_size(size, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
 
 
 def read_object(source: Any) -> Table:
@@ -44,20 +37,17 @@ def read_object(source: Any) -> Table:
         )
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [_pandas_values(column) for _, column in source.items()]
-        return _from_columns(list(source.columns), columns)
-    if hasattr(source, "to_arrow"):
-        return _arrow_table(source.to_arrow())
+        return records_table(enumerate(_records(source.columns, columns), 1), "row")
+    source = source.to_arrow() if hasattr(source, "to_arrow") else source
     if hasattr(source, "to_pylist") and hasattr(source, "schema"):
-        return _arrow_table(source)
+        return _arrow_table(source.schema, [source])
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise InputError(
             f"a {type(source).__name__} cannot be read. "
             "Pass a path, a list of dicts, a data frame or a Hugging Face data set."
         )
-    table = records_table(enumerate(source, 1), "row")
-    for column, feature in (getattr(source, "features", None) or {}).items():
-        _name_classes(table, column, getattr(feature, "names", None))
-    return table
+    features = described.to_dict() if (described := getattr(source, "features", None)) else None
+    return records_table(enumerate((_with_class_names(row, features) for row in source), 1), "row")
 
 
 def _pandas_values(column: Any) -> list[Any]:
@@ -70,31 +60,36 @@ def _pandas_values(column: Any) -> list[Any]:
     return list(column.array)
 
 
-def _arrow_table(arrow: Any) -> Table:
-    columns = [
-        list(column.to_numpy(zero_copy_only=False))
-        if str(column.type) == "float"
-        else column.to_pylist()
-        for column in arrow.columns
-    ]
-    table = _from_columns(arrow.schema.names, columns)
-    described = json.loads((arrow.schema.metadata or {}).get(b"huggingface", "{}"))
-    for column, feature in described.get("info", {}).get("features", {}).items():
-        _name_classes(table, column, feature.get("names") if isinstance(feature, dict) else None)
-    return table
+def _arrow_table(schema: Any, batches: Iterable[Any]) -> Table:
+    """The text is measured once written out, since rows may share one stored copy of it."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = described.get("info", {}).get("features")
+    rows: list[Cells] = []
+    size = 0
+    for batch in batches:
+        columns = [
+            list(c.to_numpy(zero_copy_only=False)) if str(c.type) == "float" else c.to_pylist()
+            for c in batch.columns
+        ]
+        limits.check_unpacked(size := size + len(repr(columns)))
+        rows += (_with_class_names(row, features) for row in _records(schema.names, columns))
+    return records_table(enumerate(rows, 1), "row")
 
 
-def _from_columns(titles: list[Any], columns: list[list[Any]]) -> Table:
+def _records(titles: Iterable[Any], columns: list[list[Any]]) -> Iterable[Cells]:
     names = unique_names([str(title) for title in titles])
-    records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
-    return records_table(enumerate(records, 1), "row")
+    return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _name_classes(table: Table, column: str, classes: list[str] | None) -> None:
-    """Hugging Face stores a class as its number, and an unknown class as -1."""
-    if not classes or column not in table.columns:
-        return
-    by_number = {-1: None, **dict(enumerate(classes))}
-    for _, cells in table.rows:
-        cells[column] = by_number.get(cells[column], cells[column])
-    table.notes.append(f"The class numbers in {quoted([column])} are replaced by their names.")
+def _with_class_names(value: Any, feature: Any) -> Any:
+    """The value with names for Hugging Face's class numbers, at any depth. -1 is no class."""
+    match feature, value:
+        case {"_type": "ClassLabel", "names": classes}, int(number):
+            return classes[number] if 0 <= number < len(classes) else None if number < 0 else number
+        case ({"feature": inner} | [inner], list()):
+            return [_with_class_names(item, inner) for item in value]
+        case {"_type": str(), "feature": inner}, dict():
+            return _with_class_names(value, {name: [part] for name, part in inner.items()})
+        case dict(), dict():
+            return {key: _with_class_names(item, feature.get(key)) for key, item in value.items()}
+    return value

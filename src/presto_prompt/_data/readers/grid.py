@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from string import ascii_uppercase
 
-from presto_prompt._data.readers import headerless, names
+from presto_prompt._data.readers import names
 from presto_prompt._data.readers.cells import trim
 from presto_prompt._data.readers.table import Table, places, quoted
 from presto_prompt._errors import InputError
@@ -12,6 +13,9 @@ from presto_prompt._errors import InputError
 GridRow = tuple[int, list[str]]
 HEADER_WITHIN_ROWS = 50
 _ROWS_COMPARED = 200
+_SENTENCE_WORDS = 4
+_BY_PLACE = re.compile(r"column ([1-9][0-9]{0,3})", re.IGNORECASE)
+_NUMBER = re.compile(r"-?[\d.,]+")
 _RULE = re.compile(r"[-: ]{6,}")
 _TOTAL = re.compile(r"(Grand )?(Total|TOTAL)s?:? [\d., ]+")
 
@@ -27,7 +31,7 @@ def header_evidence(cells: list[str], wanted: Sequence[str]) -> int:
     others = [title for title in titles if len(title) > 1 and names.plain(title) not in asked]
     return (
         len(asked & {names.plain(title) for title in titles})
-        + any(names.is_input(title) or names.is_companion(title) for title in others)
+        + any(map(names.is_shown, others))
         + any(names.is_output(title) for title in others)
     )
 
@@ -36,7 +40,7 @@ def find_header(rows: Sequence[GridRow], wanted: Sequence[str]) -> int:
     """The first row that names two columns, or else the first that is as wide as the data."""
     top = [cells for _, cells in rows[:HEADER_WITHIN_ROWS]]
     widths = [sum(bool(trim(cell)) for cell in cells) for cells in top]
-    if widths[0] == 1 and header_evidence(top[0], wanted) and len(top[0]) == 1:
+    if len(top[0]) == 1 and header_evidence(top[0], wanted):
         plausible = 0
     else:
         usual = Counter(reversed(widths)).most_common(1)[0][0]
@@ -51,52 +55,74 @@ def grid_table(rows: Sequence[GridRow], unit: str, wanted: Sequence[str]) -> Tab
     if not rows:
         raise InputError("there are no rows. Add a row of column names, then one row per example.")
     start = find_header(rows, wanted)
-    header = rows[start][1]
-    titles = [trim(cell) for cell in header]
-    below = [[trim(cell) for cell in cells] for _, cells in rows[start + 1 :][:_ROWS_COMPARED]]
-    # A title that is also a value below it is no evidence of a header.
-    evidence = header_evidence(headerless.unrepeated(titles, below), wanted)
-    is_named = evidence or header_evidence(header, wanted) >= 2
-    if headerless.is_asked(titles, wanted) or (not is_named and headerless.is_row(titles, below)):
-        table = headerless.table_of(rows[start:], unit, wanted)
-    else:
-        table = _table_below_header(rows[start:], unit)
-        table.may_lack_header = not is_named
-    if start:
-        above = [number for number, _ in rows[:start]]
-        table.notes.append(f"Skipped {places(unit, above)} above the header.")
-    return table
-
-
-def _table_below_header(rows: Sequence[GridRow], unit: str) -> Table:
-    header_number, header = rows[0]
-    titles = [trim(cell) for cell in header]
+    top = [[trim(cell) for cell in cells] for _, cells in rows[start:][:_ROWS_COMPARED]]
+    header = titles = top[0]
+    table, skipped = Table([], [], unit), [number for number, _ in rows[: start + 1]]
+    if _is_example(top, wanted):
+        header, titles, table.layout = (
+            [],
+            _names_without_header(top, wanted),
+            "table without a header",
+        )
+        table.notes.append(f"There is no header: {unit} {skipped.pop()} is an example.")
     columns = unique_names(titles)
-    table = Table(columns, [], unit)
-    repeats = []
-    for number, cells in rows[1:]:
+    for number, cells in rows[len(skipped) :]:
         if has_content(cells[len(columns) :]):
             raise InputError(
-                f"{unit} {number} has {len(cells)} cells, but the header on {unit} {header_number} "
-                f"has {len(columns)} ({quoted(columns)}). Put double quotes around any cell that "
+                f"{unit} {number} has {len(cells)} cells, but {unit} {rows[start][0]} has "
+                f"{len(columns)} ({quoted(columns)}). Put double quotes around any cell that "
                 "holds the separator."
             )
-        if trim(cells[0]) == titles[0] and [trim(cell) for cell in cells] == titles:
-            repeats.append(number)
+        is_header = [trim(cells[0])] == header[:1] and [trim(cell) for cell in cells] == header
+        is_rule = not table.rows and _RULE.fullmatch("".join(cells))
+        is_total = number == rows[-1][0] and _TOTAL.fullmatch(" ".join(cells).strip())
+        if is_header or is_rule or is_total:
+            skipped.append(number)
         else:
             table.rows.append((number, dict(zip(columns, cells, strict=False))))
-    if not all(titles):
-        filled = {name for _, cells in table.rows for name, cell in cells.items() if trim(cell)}
-        table.columns = [
-            c for c, title in zip(columns, titles, strict=True) if title or c in filled
-        ]
-    if table.rows and _RULE.fullmatch("".join(table.rows[0][1].values())):
-        table.notes.append(f"Skipped the dashes on {unit} {table.rows.pop(0)[0]}.")
-    if table.rows and _TOTAL.fullmatch(" ".join(table.rows[-1][1].values()).strip()):
-        table.warnings.append(f"Skipped {unit} {table.rows.pop()[0]}: it looks like a total.")
-    if repeats:
-        table.notes.append(f"Skipped the repeated header on {places(unit, repeats)}.")
+    filled = set() if all(titles) else {c for _, row in table.rows for c in row if trim(row[c])}
+    table.columns = [c for c, title in zip(columns, titles, strict=True) if title or c in filled]
+    if skipped := [number for number in skipped if number != rows[start][0]]:
+        table.notes.append(f"Skipped {places(unit, skipped)}: titles, repeated headers or totals.")
     return table
+
+
+def _is_example(top: list[list[str]], wanted: Sequence[str]) -> bool:
+    """Whether the first row is no header: the user counts its cells, or it is like those below."""
+    first, below = top[0], [cells for cells in top[1:] if cells != top[0]]
+    asked = {int(found[1]) for found in map(_BY_PLACE.fullmatch, wanted) if found}
+    columns = {place + 1: (cell, _column(below, place)) for place, cell in enumerate(first) if cell}
+    if asked & columns.keys() and not any(map(_BY_PLACE.fullmatch, first)):
+        return True
+    unrepeated = [cell for cell, values in columns.values() if cell not in values]
+    if header_evidence(unrepeated, wanted) or header_evidence(first, wanted) >= 2:
+        return False
+    stands_out = any(
+        not _NUMBER.fullmatch(cell)
+        and (all(map(_NUMBER.fullmatch, values)) or 4 * len(set(values)) <= len(values))
+        for cell, values in columns.values()
+    )
+    has_sentence = any(len(cell.split()) >= _SENTENCE_WORDS for cell in first)
+    return len(unrepeated) < len(columns) or (has_sentence and not stands_out)
+
+
+def _names_without_header(top: list[list[str]], wanted: Sequence[str]) -> list[str]:
+    """Names for a text with its answer, or a question with options and a letter; else places."""
+    width = max(place for place in range(len(top[0])) if _column(top, place)) + 1
+    first, last = _column(top, 0), _column(top, width - 1)
+    letters = list(ascii_uppercase[: width - 2])
+    if not any(map(_BY_PLACE.fullmatch, wanted)):
+        if width == 2 and 2 * len(set(first)) <= len(first) and len(set(first)) < len(set(last)):
+            return ["output", "input"]
+        if width <= 2:
+            return ["input", "output"][:width]
+        if 3 < width <= 12 and sum(cell.upper() in letters for cell in last) >= 0.8 * len(top):
+            return ["question", *letters, "answer"]
+    return [f"column {place + 1}" for place in range(width)]
+
+
+def _column(grid: list[list[str]], place: int) -> list[str]:
+    return [cells[place] for cells in grid if place < len(cells) and cells[place]]
 
 
 def unique_names(titles: Sequence[str]) -> list[str]:

@@ -7,39 +7,48 @@ from typing import Any
 
 from presto_prompt._data.readers import limits
 from presto_prompt._data.readers.cells import WrittenNumber
-from presto_prompt._data.readers.documents import document_table
-from presto_prompt._data.readers.table import Table, quoted
+from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 
 
-def read_json(text: str) -> Table:
-    return document_table(list(_values(text.replace("\r\n", "\n").replace("\r", "\n"))))
+def json_values(text: str) -> list[tuple[int, Any]]:
+    """Each top-level value with its line. An error takes the place of one that cannot be read."""
+    # Counting marks takes no memory, and parsing takes many times the size of the file.
+    limits.check_size(text.count("}\n{"), limits.MAX_ROWS, "rows")
+    objects = text.count("{") + text.count("[")
+    limits.check_size(objects, limits.MAX_JSON_OBJECTS, "objects and lists")
+    limits.check_size(text.count(","), limits.MAX_CELLS, "cells")
+    first = [line.strip() for line in text.lstrip().split("\n", 20)[:20]]
+    ends = [line[0] + line[-1] for line in first if line]
+    is_log = 2 * (ends.count("{}") + ends.count("[]")) > len(ends)
+    parts = enumerate(text.split("\n") if is_log else [text], 1)
+    values = [value for line, part in parts for value in _values(part, line)]
+    if not is_log and values and isinstance(values[-1][1], InputError):
+        raise InputError("line {}: {}".format(*values[-1]))  # What follows it cannot be found.
+    return values
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each top-level value and the line that it starts on."""
-    decoder = json.JSONDecoder(parse_float=WrittenNumber, object_pairs_hook=_object, strict=False)
-    line, counted, end = 1, 0, 0
-    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
-        line += text.count("\n", counted, start)
-        counted = start
+def _values(text: str, first_line: int) -> Iterator[tuple[int, Any]]:
+    line, start, end = first_line, 0, 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            within = f", in the value that starts on line {line}" if error.lineno != line else ""
-            raise InputError(
-                f"line {error.lineno}, column {error.colno} is not valid JSON "
-                f"({error.msg.removesuffix(' at')}{within}). Check for a missing bracket or quote; "
-                "JSON allows no single quotes, comments or trailing commas."
-            ) from None
+            where = f"line {first_line + error.lineno - 1}, column {error.colno}"
+            fault = InputError(
+                f"it is not valid JSON ({error.msg.removesuffix(' at')} at {where}). Check for a "
+                "missing bracket or quote; JSON has no single quotes, comments or trailing commas."
+            )
+            value, end = fault, len(text)
         except RecursionError:
             raise InputError(f"line {line}: {limits.NESTED_TOO_DEEPLY}") from None
         except InputError as error:
-            raise InputError(f"the value that starts on line {line} {error}") from None
+            value, end = InputError(str(error)), len(text)
         except ValueError:
-            raise InputError(f"line {line}: a number is too long. Put it in quotes.") from None
+            value, end = InputError("a number is too long. Put it in quotes."), len(text)
         yield line, value
 
 
@@ -47,6 +56,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for name, value in pairs:
         if name in result and result[name] != value:
-            raise InputError(f"has two values for {quoted([name])} in one object. Keep one.")
+            raise InputError(f"an object has two values for {quoted([name])}. Keep one.")
         result[name] = value
     return result
+
+
+_DECODER = json.JSONDecoder(parse_float=WrittenNumber, object_pairs_hook=_object, strict=False)

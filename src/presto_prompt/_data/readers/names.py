@@ -1,6 +1,7 @@
 """The names that people usually give to their columns."""
 
 import re
+from functools import lru_cache
 
 INPUTS = frozenset(
     """input inputs text question query prompt ticket message sentence review body content
@@ -20,11 +21,14 @@ _OUTPUT = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"(.*_)?(id|uuid|date|time|timestamp|at|by|url|no|nr|notes?)|idx|index|key|number|row|split"
-    r"|metadata|truncated_cells|row_idx|annotator|remarks?|comments?|system|unnamed_\d+|column_1|"
+    r"|metadata|truncated_cells|row_idx|annotator|remarks?|comments?|unnamed_\d+|column_1|"
 )
+_CHAT = re.compile(r"messages|contents|conversations?|chat|dialog(ue)?|turns")
+_SYSTEM = re.compile(r"system_?(prompt|message|instruction)?")
 _PROMPTFOO_EXPECTED = re.compile(r"__expected\d*", re.IGNORECASE)
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """A name without its letter case, its punctuation, or the mark of a repeated name."""
     words = re.sub(r" \(\d+\)$", "", name).casefold().replace(" #", " no")
@@ -43,6 +47,22 @@ def is_companion(name: str) -> bool:
 def is_output(name: str) -> bool:
     """Also `answer2` and the like, which hold further accepted answers."""
     return bool(_OUTPUT.fullmatch(unnumbered(name)))
+
+
+def is_shown(name: str) -> bool:
+    return is_input(name) or is_companion(name)
+
+
+def is_usual(name: str) -> bool:
+    return is_input(name) or is_output(name)
+
+
+def is_chat(name: str) -> bool:
+    return bool(_CHAT.fullmatch(plain(name)))
+
+
+def is_system(name: str) -> bool:
+    return bool(_SYSTEM.fullmatch(plain(name)))
 
 
 def unnumbered(name: str) -> str:

@@ -29,9 +29,15 @@ def parsed(cell: Any, openings: str = "{[") -> Any:
         return cell
 
 
-def paths_to(table: Table, name: str) -> list[str]:
-    """The path to each field of this name, directly inside a column."""
-    return [f"{column}.{name}" for column in table.columns if name in fields_of(table, column)]
+def is_json(table: Table, column: str, openings: str) -> bool:
+    """Whether most cells are JSON text with one of these first characters."""
+    sample = table.sample(column)
+    return 2 * sum(isinstance(c, str) and parsed(c, openings) != c for c in sample) > len(sample)
+
+
+def paths(table: Table) -> list[str]:
+    """The path to each field that is directly inside a column."""
+    return [f"{column}.{name}" for column in table.columns for name in fields_of(table, column)]
 
 
 def fields_of(table: Table, column: str) -> list[str]:
@@ -50,7 +56,7 @@ def lift(table: Table, path: str, name: str) -> bool:
         return False
     holder = max(holders, key=len)
     steps = path.removeprefix(f"{holder}.").split(".")
-    taken = [_take(cells.get(holder), steps) for _, cells in table.rows]
+    taken = [take(cells.get(holder), steps) for _, cells in table.rows]
     if all(value is _ABSENT for value, _ in taken):
         return False
     for (_, cells), (value, rest) in zip(table.rows, taken, strict=True):
@@ -63,7 +69,7 @@ def lift(table: Table, path: str, name: str) -> bool:
     return True
 
 
-def _take(holder: Any, steps: Sequence[str]) -> tuple[Any, Any]:
+def take(holder: Any, steps: Sequence[str]) -> tuple[Any, Any]:
     """The value at the end of the steps, and a copy of its holder without it."""
     opened = parsed(holder)
     rest: Any
@@ -80,7 +86,7 @@ def _take(holder: Any, steps: Sequence[str]) -> tuple[Any, Any]:
     if key is None:
         return _ABSENT, holder
     if further := steps[str(key).count(".") + 1 :]:
-        value, rest[key] = _take(rest[key], further)
+        value, rest[key] = take(rest[key], further)
     elif isinstance(rest, dict):
         value = rest.pop(key)
     else:

@@ -1,15 +1,18 @@
 """What every reader returns: named columns, and rows that remember where they were."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Tools
 
 _LISTED = 8
 _ROWS_SAMPLED = 100
+_MOST_ODD = 0.1  # of the rows
+
+Cells = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass
@@ -17,22 +20,19 @@ class Table:
     """`rows` pairs each row's cells with its number, counted in `unit`s as the user sees them."""
 
     columns: list[str]
-    rows: list[tuple[int, dict[str, Any]]]
+    rows: list[tuple[int, Cells]]
     unit: str
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    system: str | None = None
+    odd: list[tuple[int, str]] = field(default_factory=list)  # rows set aside, each with its fault
     document: dict[str, Any] = field(default_factory=dict)  # the object that held the rows
     layout: str | None = None
-    # What the layout says about the columns. It guides guesses, and the user's own names win.
-    answer_column: str | None = None
-    input_columns: list[str] = field(default_factory=list)
+    system: str | None = None
+    # What the layout says about the columns. The user's own names win.
+    answer: str | None = None
+    inputs: set[str] = field(default_factory=set)
     companions: set[str] = field(default_factory=set)  # inputs that go with the main one
     withheld: set[str] = field(default_factory=set)  # neither inputs nor answers
-    json_columns: set[str] = field(default_factory=set)  # text that stands for JSON values
     holders: dict[str, str] = field(default_factory=dict)  # the column that a field was taken from
-    tools: dict[int, Tools] = field(default_factory=dict)  # by the number of their row
-    may_lack_header: bool = False
 
     def sample(self, column: str) -> list[Any]:
         """What the first rows have in a column, without the empty cells."""
@@ -41,19 +41,27 @@ class Table:
             cell for cell in cells if cell is not None and not (isinstance(cell, str) and not cell)
         ]
 
-    def rename(self, column: str, name: str) -> None:
-        self.columns[self.columns.index(column)] = name
-        for _, cells in self.rows:
-            cells[name] = cells.pop(column, None)
+    def rename(self, names: dict[str, str]) -> None:
+        self.columns = [names.get(column, column) for column in self.columns]
+        self.rows = [(n, {names.get(c, c): v for c, v in cells.items()}) for n, cells in self.rows]
 
-
-@contextmanager
-def at_row(unit: str, number: int) -> Iterator[None]:
-    """Say where in the file an error arose."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{unit} {number}: {error}") from None
+    def map(self, read: Callable[[Cells], T]) -> list[T]:
+        """What `read` gives for each row. The rows that it refuses are set aside, if few."""
+        kept, results = [], []
+        for row in self.rows:
+            try:
+                results.append(read(row[1]))
+                kept.append(row)
+            except LimitError as error:
+                raise LimitError(f"{self.unit} {row[0]}: {error}") from None
+            except InputError as error:
+                self.odd.append((row[0], str(error)))
+        self.rows = kept
+        if len(self.odd) > _MOST_ODD * (len(kept) + len(self.odd)):
+            number, fault = min(self.odd)
+            others = f" In all, {len(self.odd):,} rows cannot be read." * (len(self.odd) > 1)
+            raise InputError(f"{self.unit} {number}: {fault}{others}")
+        return results
 
 
 def places(unit: str, numbers: Sequence[int]) -> str:

@@ -29,6 +29,7 @@ def read_workbook(data: bytes, sheet: str | None, wanted: Sequence[str]) -> Tabl
             titles = [entry.name for entry in book.sheets_metadata if entry.visible == shown]
         else:
             titles = [_named_sheet(book.sheet_names, sheet)]
+        limits.check_unpacked(sum(layouts[title].shared for title in titles if title in layouts))
         grids = {title: _grid(book, title, layouts.get(title, SheetLayout())) for title in titles}
     except (CalamineError, *_DAMAGE) as error:
         raise InputError(
@@ -47,8 +48,7 @@ def _layouts(data: bytes) -> dict[str, SheetLayout]:
     if not data.startswith(b"PK"):
         return {}
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_size(unpacked, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
+        limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
         return read_layouts(archive) if "xl/workbook.xml" in archive.namelist() else {}
 
 
@@ -74,10 +74,10 @@ def _choose_sheet(grids: dict[str, list[grid.GridRow]], wanted: Sequence[str]) -
 
 def _grid(book: Any, title: str, layout: SheetLayout) -> list[grid.GridRow]:
     # calamine allocates the whole rectangle, so one stray cell far away could exhaust memory.
-    if layout.area > limits.MAX_SHEET_CELLS:
+    if layout.area > limits.MAX_CELLS:
         raise InputError(
             f"the sheet {title!r} spans {layout.area:,} cells, over the limit of "
-            f"{limits.MAX_SHEET_CELLS:,}. Delete stray cells far from the table, or use --sheet."
+            f"{limits.MAX_CELLS:,}. Delete stray cells far from the table, or use --sheet."
         )
     sheet = book.get_sheet_by_name(title)
     rows = [

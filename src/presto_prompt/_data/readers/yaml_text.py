@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -27,16 +27,7 @@ class Located(dict[str, Any]):
     line: int
 
 
-class _Node(NamedTuple):
-    """A value, with the size and the depth that it has once every alias is written out."""
-
-    value: Any
-    size: int
-    depth: int
-
-
 def yaml_documents(text: str) -> list[Any]:
-    text = text.removesuffix("\x1a")
     try:
         return _Builder(yaml.parse(text, _LOADER)).documents()
     except yaml.MarkedYAMLError as error:
@@ -55,52 +46,41 @@ class _Builder:
 
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
-        self._anchors: dict[str, _Node] = {}
-        self._repeated = 0
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._size = 0  # with every alias written out
 
     def documents(self) -> list[Any]:
         starts = (event for event in self._events if isinstance(event, yaml.NodeEvent))
-        return [value for event in starts if (value := self._node(event, 0).value) is not None]
+        return [value for event in starts if (value := self._value(event, 0)) is not None]
 
-    def _node(self, event: Any, level: int) -> _Node:
+    def _value(self, event: Any, level: int) -> Any:
+        before = self._size
         if level > limits.MAX_NESTING:
             raise _fault(event, limits.NESTED_TOO_DEEPLY)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, level)
-        if event.tag and not re.fullmatch(r"!|tag:yaml.org,2002:[a-z]+", event.tag):
+            if event.anchor not in self._anchors:
+                raise _fault(event, f"no earlier value is named &{event.anchor}. Quote any text.")
+            value, size = self._anchors[event.anchor]
+        elif event.tag and not re.fullmatch(r"!|tag:yaml.org,2002:[a-z]+", event.tag):
             raise _fault(event, f"the tag {quoted([event.tag])} is not run. Write out its value.")
-        if isinstance(event, yaml.ScalarEvent):
-            node = _Node(_scalar(event), _BYTES_PER_VALUE + len(event.value), 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            value, size = _scalar(event), _BYTES_PER_VALUE + len(event.value)
         else:
-            node = self._collection(event, level)
+            value, size = self._collection(event, level), _BYTES_PER_VALUE
+        self._size += size
+        limits.check_size(self._size, limits.MAX_YAML_BYTES, "bytes of YAML, aliases included")
         if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
+            self._anchors[event.anchor] = value, self._size - before
+        return value
 
-    def _alias(self, event: Any, level: int) -> _Node:
-        if (node := self._anchors.get(event.anchor)) is None:
-            raise _fault(
-                event, f"no earlier value is named &{event.anchor}. If it is text, quote it."
-            )
-        if level + node.depth > limits.MAX_NESTING:
-            raise _fault(event, limits.NESTED_TOO_DEEPLY)
-        self._repeated += node.size
-        if self._repeated > limits.MAX_ALIASED_BYTES:
-            limit = f"{limits.MAX_ALIASED_BYTES:,} bytes"
-            raise _fault(event, f"aliases repeat more than the limit of {limit}. Use fewer.")
-        return node
-
-    def _collection(self, start: Any, level: int) -> _Node:
-        items, events, size, depth = [], [], _BYTES_PER_VALUE, 0
+    def _collection(self, start: Any, level: int) -> Any:
+        items, events = [], []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            node = self._node(event, level + 1)
-            items.append(node.value)
-            size, depth = size + node.size, max(depth, node.depth + 1)
+            items.append(self._value(event, level + 1))
             if isinstance(start, yaml.MappingStartEvent):
                 events.append(event)
-        if isinstance(start, yaml.SequenceStartEvent):
-            return _Node(items, size, depth)
-        return _Node(_mapping(start, events[::2], items), size, depth)
+        is_list = isinstance(start, yaml.SequenceStartEvent)
+        return items if is_list else _mapping(start, events[::2], items)
 
 
 def _scalar(event: Any) -> Any:

@@ -1,0 +1,97 @@
+"""Whether a column that is neither an input nor an answer matters all the same."""
+
+import math
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from statistics import quantiles
+from typing import Any
+
+from presto_prompt._data.example import Example
+from presto_prompt._data.readers import names
+from presto_prompt._messages import estimate_tokens
+
+_SENTENCE_TOKENS = 8
+_OWNER = (
+    r"conversation|conv|dialog|dialogue|thread|session|chat|customer|client|user|username|account"
+    r"|patient|author|speaker|document|doc|group|cluster"
+)
+_GROUP = re.compile(
+    rf"(\w+_)?(({_OWNER})(_?name|_email|id)?|[a-z]?id|uuid|guid|idx|key|no|nr|number)"
+)
+_KIND = re.compile(r"(\w+_)?(category|channel|class|label|intent|topic|type|status|age)_\w+")
+
+
+def bears_on_answers(name: str, cells: Sequence[Any], examples: Sequence[Example]) -> bool:
+    """Whether the rows show that the model may need this column to answer."""
+    if 2 * sum(map(_holds_sentence, cells)) > len(cells):
+        return True
+    values = _binned(["" if cell is None else str(cell).strip() for cell in cells])
+    inputs, labels = [row.family for row in examples], [row.label for row in examples]
+    # It explains why equal inputs have different answers.
+    conflicts = _distinct(inputs, labels) - _distinct(inputs)
+    unexplained = _distinct(inputs, values, labels) - _distinct(inputs, values)
+    if conflicts - 2 * unexplained >= max(2, len(cells) / 20):
+        return True
+    if any(map(names.is_output, names.plain(name).split("_"))):
+        return False  # A second label goes with the first, and is no input for that.
+    quoted = sum(map(_is_only_in_answer, cells, examples))
+    return 2 * quoted > len(cells) > 5 or _predicts(values, labels)
+
+
+def is_named_like_group(name: str) -> bool:
+    words = names.plain(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+    return bool(_GROUP.fullmatch(words)) and not _KIND.fullmatch(words)
+
+
+def has_small_groups(cells: Sequence[Any], examples: Sequence[Example]) -> bool:
+    """Whether there are many values, and a fifth of the rows share theirs with another input."""
+    pairs = {(str(cell), row.family) for cell, row in zip(cells, examples, strict=True)}
+    sizes = Counter(value for value, _ in pairs if value.strip() not in ("", "None", "nan"))
+    shared = [size for size in sizes.values() if size > 1]
+    is_many = len(sizes) >= max(5, math.sqrt(len(pairs)) / 2)
+    return is_many and len(shared) > 1 and 5 * sum(shared) >= len(pairs)
+
+
+def _holds_sentence(cell: Any) -> bool:
+    if isinstance(cell, list | dict):
+        return any(map(_holds_sentence, cell.values() if isinstance(cell, dict) else cell))
+    text = cell.strip() if isinstance(cell, str) else ""
+    return estimate_tokens(text) >= _SENTENCE_TOKENS and (" " in text or not text.isascii())
+
+
+def _is_only_in_answer(cell: Any, row: Example) -> bool:
+    text = cell.strip() if isinstance(cell, str) else ""
+    is_input = any(text in given for given in row.inputs.values())
+    return len(text) > 2 and not is_input and any(text in answer for answer in row.answers)
+
+
+def _binned(values: list[str]) -> Sequence[Hashable]:
+    """The quarter that each falls in, if they are many numbers that do not just count the rows."""
+    try:
+        numbers = [float(value) for value in values]
+    except ValueError:
+        return values
+    if len(set(numbers)) <= 8 or numbers == sorted(set(numbers)):
+        return values
+    cuts = quantiles(numbers)
+    return [bisect(cuts, number) for number in numbers]
+
+
+def _predicts(values: Sequence[Hashable], labels: Sequence[Hashable]) -> bool:
+    """A G-test far beyond chance, with a quarter of the simpler column's entropy in common."""
+    each = _entropy(values), _entropy(labels)
+    shared = sum(each) - _entropy(zip(values, labels, strict=True))
+    freedom = (_distinct(values) - 1) * (_distinct(labels) - 1)
+    return 2 * len(values) * shared > 2 * freedom + 20 and 4 * shared > min(each)
+
+
+def _entropy(items: Iterable[Hashable]) -> float:
+    counts = Counter(items)
+    total = counts.total()
+    return -sum(count / total * math.log(count / total) for count in counts.values())
+
+
+def _distinct(*columns: Sequence[Hashable]) -> int:
+    return len(set(zip(*columns, strict=True)))
