@@ -39,6 +39,8 @@ class Group(click.Group):
         style = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
         super().__init__(name, context_settings=style, **more)
         self._homes = homes
+        # click looks here for the name that a mistyped one is near to.
+        self.commands = {each: click.Command(each) for each in homes}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._homes)

@@ -139,7 +139,7 @@ SWITCH = Form("true or false", bool)
 WHOLE = Form("a whole number above 0", int)
 POSITIVE = Form("a number above 0", float)
 PATH = Form("a path", Path, _path)
-CODE = Form("a name, or in Python a callable", str, _code)
+CODE = Form("one name, or in Python a callable", str, _code)
 
 
 def at_least(least: int) -> Form:
