@@ -2,16 +2,32 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
+
+REPLIES = "replies.sqlite"
+_FOLDERS = ("runs", "pools", "evaluations")
 
 
 def cache_dir() -> Path:
-    """The folder of cached pools and replies. `PRESTO_CACHE_DIR` moves it."""
-    if moved := os.environ.get("PRESTO_CACHE_DIR"):
-        return Path(moved).expanduser()
+    """The folder of cached runs, pools and replies, which only their owner can read.
+
+    `PRESTO_CACHE_DIR` moves it. A folder named there may have other uses, so if it exists, only
+    what presto keeps in it is closed to others.
+    """
     from platformdirs import user_cache_path
 
-    return user_cache_path("presto-prompt")
+    moved = os.environ.get("PRESTO_CACHE_DIR")
+    folder = Path(moved).expanduser() if moved else user_cache_path("presto-prompt")
+    with suppress(OSError):  # Whoever writes there reports a cache that cannot be used.
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        for name in _FOLDERS:
+            (folder / name).mkdir(0o700, exist_ok=True)
+    ours = [*(folder / name for name in _FOLDERS), *folder.glob(f"{REPLIES}*")]
+    for path in ours if moved else [folder, *ours]:
+        with suppress(OSError):
+            path.chmod(path.stat().st_mode & 0o700)
+    return folder
 
 
 def write_whole(path: Path, content: bytes) -> None:

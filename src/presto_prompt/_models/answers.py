@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._models.cut_input import was_cut
+from presto_prompt._models.cut_input import Counts
 from presto_prompt._tool_calls import ToolCall, calls_text, read_calls
+
+LARGEST_ANSWER = 16_000_000
+"""In bytes. Escapes, thoughts and log-probabilities make an answer far larger than its text."""
 
 _TOKENS_AROUND_A_MESSAGE = 4
 _ENDS_WITHOUT_MESSAGE = ("content_filter", "length")
@@ -30,6 +33,7 @@ class Completion:
     cache_reads: int
     cache_writes: int
     reported_cost: float | None
+    service_tier: str
     input_was_cut: bool
 
 
@@ -42,7 +46,7 @@ class Answer:
         self.text = text
         try:
             data = json.loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             data = None
         # Gemini wraps its errors in a list.
         self.data = as_object(data[0] if isinstance(data, list) and data else data)
@@ -61,7 +65,7 @@ class Answer:
         return None
 
     def completion(
-        self, messages: list[Message], max_tokens: int, *, is_ollama: bool
+        self, messages: list[Message], max_tokens: int, counts: Counts, *, is_ollama: bool
     ) -> Completion | None:
         """The answer to these messages, or None when the body is no chat completion."""
         finish_reason = _text(self._choice.get("finish_reason")).lower()
@@ -105,7 +109,8 @@ class Answer:
             cache_reads=_count(input_details, "cached_tokens"),
             cache_writes=_count(input_details, "cache_write_tokens"),
             reported_cost=_reported_cost(usage),
-            input_was_cut=was_cut(messages, input_tokens, is_ollama=is_ollama),
+            service_tier=_text(self.data.get("service_tier")),
+            input_was_cut=counts.was_cut(messages, input_tokens, is_ollama=is_ollama),
         )
 
 

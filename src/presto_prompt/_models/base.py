@@ -8,6 +8,9 @@ from presto_prompt._messages import Message, Tools
 
 Outcome = Literal["ok", "empty", "refusal", "filtered", "truncated", "rejected"]
 
+LONGEST_REPLY = 1_000_000
+"""In characters: about twice what a model writes in 128,000 tokens."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -33,9 +36,9 @@ class Request:
 class Reply:
     """The model's own answer, reduced to its final text.
 
-    `rejected` means that the server refuses this one request for good, or read only a part of it.
-    `detail` then says why. `answered_with_error` marks a reply made from an HTTP error, such as
-    a filtered prompt: it is no call and costs nothing. `output_tokens` includes
+    `rejected` means that the server refuses this one request for good, read only a part of it, or
+    sent too much. `detail` then says why. `answered_with_error` marks a reply made from an HTTP
+    error, such as a filtered prompt: it is no call and costs nothing. `output_tokens` includes
     `reasoning_tokens`. `cost` is in dollars, and None when the price is unknown.
     """
 
@@ -47,6 +50,11 @@ class Reply:
     cost: float | None = None
     detail: str = ""
     answered_with_error: bool = False
+
+
+def oversized(limit: str = f"{LONGEST_REPLY:,} characters", **usage: Any) -> Reply:
+    """What stands for a reply that is too large to read. `usage` holds other fields of `Reply`."""
+    return Reply("", "rejected", detail=f"the reply has over {limit}, which is the limit", **usage)
 
 
 class CallError(Exception):
@@ -128,7 +136,7 @@ class Target(ABC):
         return {}
 
     def adaptations(self) -> dict[str, str]:
-        """Each parameter that the server refused, with a sentence on what was done instead.
+        """What was learnt of the server, such as a refused parameter, each with a sentence.
 
         `system` stands for the system role: messages are then sent through `fold_system`.
         """

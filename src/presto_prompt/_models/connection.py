@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import httpx2
 
 from presto_prompt._models.access import Access
-from presto_prompt._models.answers import Answer
+from presto_prompt._models.answers import LARGEST_ANSWER, Answer
 from presto_prompt._models.base import CallError
 from presto_prompt._models.redaction import Redactor
 
@@ -20,6 +20,7 @@ _NEVER_SENT = (
 )
 # Idle connections are given up before uvicorn closes them, at 5 seconds.
 _LIMITS = httpx2.Limits(keepalive_expiry=4)
+_LARGEST_ERROR = 1_000_000
 _HEADERS = {
     "Accept": "application/json",
     "Accept-Encoding": "identity",
@@ -49,16 +50,26 @@ class Connection:
         self._idle: list[httpx2.AsyncClient] = []
         redactor.guard_logs()
 
-    async def post(self, body: dict[str, Any]) -> Answer:
-        """The server's answer, whatever its status. Raises `CallError` when there is none."""
+    async def post(self, body: dict[str, Any]) -> Answer | None:
+        """The server's answer, whatever its status, or None for a success that is too large.
+
+        Raises `CallError` when there is no answer.
+        """
         await self._take_turn()
         client = self._idle.pop() if self._idle else self._new_client()
         try:
-            async with asyncio.timeout(self._timeout):
-                response = await client.post(self._address, content=json.dumps(body).encode())
+            async with (
+                asyncio.timeout(self._timeout),
+                client.stream("POST", self._address, content=json.dumps(body).encode()) as response,
+            ):
+                most = LARGEST_ANSWER if response.is_success else _LARGEST_ERROR
+                content = await _read(response, most)
             # A cookie could tie later requests to a session that the user never chose.
             client.cookies.clear()
-            return Answer(response.status_code, response.headers, response.text)
+            if len(content) > LARGEST_ANSWER and response.is_success:
+                return None
+            text = content[:most].decode(response.encoding or "utf-8", "replace")
+            return Answer(response.status_code, response.headers, text)
         except TimeoutError:
             failure = CallError(
                 f"{self._access.url} gave no answer in {self._timeout:g} seconds. If the model is "
@@ -112,3 +123,13 @@ class Connection:
             "transient",
             spent=True,
         )
+
+
+async def _read(response: httpx2.Response, most: int) -> bytearray:
+    """The body, or its start once that has more than so many bytes."""
+    content = bytearray()
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > most:
+            break
+    return content

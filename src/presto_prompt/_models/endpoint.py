@@ -11,8 +11,9 @@ from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
 from presto_prompt._models.access import Access
-from presto_prompt._models.answers import Completion
-from presto_prompt._models.base import CallError, Reply, Request, Target
+from presto_prompt._models.answers import LARGEST_ANSWER, Completion
+from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
+from presto_prompt._models.cut_input import Counts
 from presto_prompt._models.explanations import explain
 from presto_prompt._models.failures import ABOUT_ONE_REQUEST, Failure
 from presto_prompt._models.parameters import SYSTEM_ROLE, Parameters
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from presto_prompt._models.connection import Connection
 
 _LONGEST_QUOTE = 300
+_TIER = "service_tier:"
 
 
 class Endpoint(Target):
@@ -72,6 +74,8 @@ class Endpoint(Target):
             service_tier = None
         self._prices = Prices(preset.price_list, model, price, service_tier, self._access.url)
         self._trusts_reported_cost = self._server.reports_cost and price is None
+        self._dearer_tier: dict[str, str] = {}
+        self._counts = Counts()
         self._parameters_work = False
         self._connection: Connection | None = None
         self.name = f"{provider}:{model}"
@@ -103,11 +107,14 @@ class Endpoint(Target):
         return {"model": self._model, **self._parameters.build(max_tokens)}
 
     def adaptations(self) -> dict[str, str]:
-        return dict(self._parameters.adaptations)
+        return self._parameters.adaptations | self._dearer_tier
 
     def restore(self, adaptations: dict[str, str]) -> None:
         for name in adaptations:
-            self._parameters.adapt(name)
+            if name.startswith(_TIER):
+                self._expect_tier(name.removeprefix(_TIER))
+            else:
+                self._parameters.adapt(name)
 
     def trust_parameters(self) -> None:
         self._parameters_work = True
@@ -133,11 +140,12 @@ class Endpoint(Target):
         messages = self._parameters.messages(request.messages)
         body = {"model": self._model, **parameters, **(request.tools or {})}
         body["messages"] = [_as_sent(message) for message in messages]
-        answer = await self._connect().post(body)
+        if (answer := await self._connect().post(body)) is None:
+            return oversized(f"{LARGEST_ANSWER // 10**6} MB")
         if (error := answer.error()) is not None:
             return self._reply_or_raise(Failure(answer, error), body)
         is_ollama = self._server is PRESETS["ollama"]
-        completion = answer.completion(messages, request.max_tokens, is_ollama=is_ollama)
+        completion = answer.completion(messages, request.max_tokens, self._counts, is_ollama=is_ollama)
         if completion is None:
             raise CallError(
                 f"{self.name} answered with no chat completion ({self._quote(answer.text)}). "
@@ -146,6 +154,7 @@ class Endpoint(Target):
                 spent=True,
             )
         self.trust_parameters()
+        self._expect_tier(completion.service_tier)
         return self._reply(completion, request)
 
     async def close(self) -> None:
@@ -161,7 +170,22 @@ class Endpoint(Target):
             self._connection = Connection(self._access, self._redactor, self._timeout)
         return self._connection
 
+    def _expect_tier(self, tier: str) -> None:
+        """An account's own setting may put calls on a dearer tier than the one asked for."""
+        if tier and self._prices.raise_to(tier):
+            said = f"{self.name} is served on the {tier} tier, and is priced at that tier's rates."
+            self._dearer_tier = {_TIER + tier: said}
+
     def _reply(self, completion: Completion, request: Request) -> Reply:
+        usage: dict[str, Any] = {
+            "input_tokens": completion.input_tokens,
+            "output_tokens": completion.output_tokens,
+            "reasoning_tokens": completion.reasoning_tokens,
+            "cost": self._cost(completion),
+        }
+        calls = calls_text(completion.calls)
+        if max(map(len, (completion.content, completion.refusal, calls))) > LONGEST_REPLY:
+            return oversized(**usage)
         content = self._redactor.reply(completion.content)
         if self._server.tags_thoughts and content.lstrip().startswith("<reasoning>"):
             content = content.replace("<reasoning>", "<think>", 1)
@@ -170,10 +194,7 @@ class Endpoint(Target):
             content,
             truncated=completion.finish_reason in ("length", "max_tokens", "model_length"),
             thoughts=completion.thoughts,
-            input_tokens=completion.input_tokens,
-            output_tokens=completion.output_tokens,
-            reasoning_tokens=completion.reasoning_tokens,
-            cost=self._cost(completion),
+            **usage,
         )
         if completion.input_was_cut:
             detail = (
@@ -188,7 +209,7 @@ class Endpoint(Target):
             return replace(reply, text="", outcome="refusal", detail=detail)
         if request.tools is None:
             return reply
-        return with_calls(reply, read_calls(self._redactor.reply(calls_text(completion.calls))))
+        return with_calls(reply, read_calls(self._redactor.reply(calls)))
 
     def _cost(self, completion: Completion) -> float | None:
         if self._trusts_reported_cost and completion.reported_cost is not None:
@@ -198,6 +219,7 @@ class Endpoint(Target):
             completion.output_tokens,
             completion.cache_reads,
             completion.cache_writes,
+            tier=completion.service_tier,
         )
 
     def _reply_or_raise(self, failure: Failure, body: dict[str, Any]) -> Reply:

@@ -10,7 +10,7 @@ from typing import Any
 
 from presto_prompt._callables import source_hash
 from presto_prompt._messages import estimate_tokens, tokens_of_tools
-from presto_prompt._models.base import CallError, Reply, Request, Target
+from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
 from presto_prompt._models.own_client import is_async
 from presto_prompt._models.replies import make_reply, with_calls
 from presto_prompt._tool_calls import calls_text, read_calls
@@ -70,8 +70,10 @@ class FunctionTarget(Target):
         if not isinstance(answer, str | None):
             raise CallError(f"{self.name} returned a {type(answer).__name__}. {_USAGE}", "invalid")
         read = estimate_tokens(text) + tokens_of_tools(request.tools)
-        written = estimate_tokens(calls_text(calls) if calls else answer or "")
+        written = estimate_tokens(whole := calls_text(calls) if calls else answer or "")
         cost = self.price(read, written)
+        if len(whole) > LONGEST_REPLY:
+            return oversized(input_tokens=read, output_tokens=written, cost=cost)
         reply = make_reply(
             answer, truncated=False, input_tokens=read, output_tokens=written, cost=cost
         )

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from presto_prompt._callables import definition, source_hash, users_traceback
-from presto_prompt._models.base import CallError, Reply, Request, Target
+from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
 
 
 class OwnClient(Target):
@@ -39,7 +39,9 @@ class OwnClient(Target):
                 said = f"{self.name} raised {type(error).__name__}: {error}."
                 raise CallError(said, "transient", spent=True) from error
             return Reply("", "empty", detail=users_traceback(error))
-        return Reply(text, "ok") if (text := as_answer(answer)) else Reply("", "empty")
+        if len(text := as_answer(answer)) > LONGEST_REPLY:
+            return oversized()
+        return Reply(text, "ok" if text else "empty")
 
 
 async def in_own_thread(function: Callable[[], Any]) -> Any:

@@ -2,35 +2,25 @@
 
 import math
 import time
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 
 from presto_prompt._errors import InputError
 from presto_prompt._models.presets import preset_at
 
-# A look-up takes 0.4 ms, too long for every call. Rates depend only on the size of the input and
-# on the time, so they are looked up once for each step of this many tokens, and each half hour.
-_STEP = 1000
+CACHE_WRITE_SURCHARGE = 1.25
+"""What providers bill for an input token that they write to their own cache."""
+
+_TYPICAL_TOKENS = 1000
 _HALF_HOUR = 1800
 _DAY = 24 * 3600
-
-
-@dataclass(frozen=True)
-class _Rates:
-    """Dollars per token of each kind, and per request."""
-
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-    request: float = 0.0
 
 
 class Prices:
     """The price of one model at `url`.
 
     `price_list` serves where the host is no known seller, and is None where calls are then free.
+    `tier` is the service tier that calls are expected to be billed at.
     """
 
     def __init__(
@@ -38,24 +28,20 @@ class Prices:
         price_list: str | None,
         model: str,
         given: tuple[float, float] | None = None,
-        service_tier: str | None = None,
+        tier: str | None = None,
         url: str = "",
     ) -> None:
+        if given is not None and (len(given) != 2 or not all(0 <= r < math.inf for r in given)):
+            raise InputError(
+                f"The price {given} cannot be used. Give dollars per million input and "
+                "output tokens, as in --price 0.15,0.60."
+            )
         self._price_list = price_list
         self._model = model
+        self._given = given
+        self._tier = tier
         self._url = url
-        self._context = {"service_tier": service_tier} if service_tier else None
-        self._listed: dict[tuple[int, int], _Rates] = {}
         self._dearest: dict[int, int] = {}
-        self._given = None
-        if given is not None:
-            if len(given) != 2 or not all(0 <= rate < math.inf for rate in given):
-                raise InputError(
-                    f"The price {given} cannot be used. Give dollars per million input and "
-                    "output tokens, as in --price 0.15,0.60."
-                )
-            input_rate, output_rate = given[0] / 1e6, given[1] / 1e6
-            self._given = _Rates(input_rate, output_rate, input_rate, input_rate)
 
     @property
     def is_free(self) -> bool:
@@ -68,54 +54,55 @@ class Prices:
         return None if self._given or self._host else self._seller
 
     def cost(
-        self, input_tokens: int, output_tokens: int, cache_reads: int = 0, cache_writes: int = 0
-    ) -> float | None:
-        """Dollars now, or None when unknown. Cache reads and writes are part of `input_tokens`."""
-        return self._cost(_now(), input_tokens, output_tokens, cache_reads, cache_writes)
-
-    def highest_cost(self, input_tokens: int, output_tokens: int) -> float | None:
-        """Dollars at the dearest time of the coming day, or None when unknown."""
-        if (now := _now()) not in self._dearest:
-            self._dearest[now] = self._dearest_time(now)
-        return self._cost(self._dearest[now], input_tokens, output_tokens)
-
-    def _dearest_time(self, now: int) -> int:
-        if self._given or self._seller is None:
-            return now
-        return max(
-            range(now, now + _DAY, _HALF_HOUR),
-            key=lambda at: self._list_price(at, input_tokens=_STEP, output_tokens=_STEP),
-        )
-
-    def _cost(
         self,
-        at: int,
         input_tokens: int,
         output_tokens: int,
         cache_reads: int = 0,
         cache_writes: int = 0,
+        *,
+        tier: str | None = None,
+        at: int | None = None,
     ) -> float | None:
-        if self.is_free:
-            return 0.0
-        if (rates := self._given or self._listed_rates(at, input_tokens)) is None:
-            return None
+        """Dollars, or None when unknown. Cache reads and writes are part of `input_tokens`."""
         if cache_reads + cache_writes > input_tokens:
             cache_reads = cache_writes = 0
-        return (
-            rates.request
-            + rates.input * (input_tokens - cache_reads - cache_writes)
-            + rates.cache_read * cache_reads
-            + rates.cache_write * cache_writes
-            + rates.output * output_tokens
-        )
-
-    def _listed_rates(self, at: int, input_tokens: int) -> _Rates | None:
+        if self._given:
+            read = input_tokens + (CACHE_WRITE_SURCHARGE - 1) * cache_writes
+            return (read * self._given[0] + output_tokens * self._given[1]) / 1e6
         if self._seller is None:
-            return None
-        size = max(1, math.ceil(input_tokens / _STEP)) * _STEP
-        if (at, size) not in self._listed:
-            self._listed[at, size] = self._look_up(at, size)
-        return self._listed[at, size]
+            return 0.0 if self.is_free else None
+        from genai_prices import Usage, calc_price
+
+        usage = Usage(
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cache_read_tokens=cache_reads,
+            cache_write_tokens=cache_writes,
+        )
+        listing = calc_price(
+            usage,
+            self._model,
+            provider_id=self._seller,
+            genai_request_timestamp=datetime.fromtimestamp(at or _now(), UTC),
+            price_context={"service_tier": tier or self._tier or "default"},
+        )
+        return float(listing.total_price)
+
+    def highest_cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        """Dollars at the dearest time of the coming day, or None when unknown."""
+        if (now := _now()) not in self._dearest:
+            times = range(now, now + _DAY, _HALF_HOUR)
+            self._dearest[now] = max(times, key=lambda at: self._typical_cost(at=at))
+        return self.cost(input_tokens, output_tokens, at=self._dearest[now])
+
+    def raise_to(self, tier: str) -> bool:
+        """Expect this tier from now on if it is dearer, and say whether it is."""
+        if is_dearer := self._typical_cost(tier) > self._typical_cost():
+            self._tier = tier
+        return is_dearer
+
+    def _typical_cost(self, tier: str | None = None, at: int | None = None) -> float:
+        return self.cost(_TYPICAL_TOKENS, _TYPICAL_TOKENS, tier=tier, at=at) or 0
 
     @cached_property
     def _host(self) -> str | None:
@@ -140,7 +127,7 @@ class Prices:
         if self._host is None and self._price_list == "openai":
             # Proxies serve other makers' models under their usual names, or as maker/model.
             sellers += [None, "openrouter"]
-        usage = Usage(input_tokens=_STEP, output_tokens=_STEP)
+        usage = Usage(input_tokens=_TYPICAL_TOKENS, output_tokens=_TYPICAL_TOKENS)
         for seller in sellers:
             try:
                 listing = calc_price(usage, self._model, provider_id=seller)
@@ -150,29 +137,6 @@ class Prices:
             if listing.total_price > 0 or self._model.endswith(":free"):
                 return listing.provider.id
         return None
-
-    def _look_up(self, at: int, size: int) -> _Rates:
-        dollars = partial(self._list_price, at)
-        fee, input_only = dollars(input_tokens=0), dollars(input_tokens=size)
-        return _Rates(
-            input=(input_only - fee) / size,
-            output=(dollars(input_tokens=size, output_tokens=size) - input_only) / size,
-            cache_read=(dollars(input_tokens=size, cache_read_tokens=size) - fee) / size,
-            cache_write=(dollars(input_tokens=size, cache_write_tokens=size) - fee) / size,
-            request=fee,
-        )
-
-    def _list_price(self, at: int, **tokens: int) -> float:
-        from genai_prices import Usage, calc_price
-
-        listing = calc_price(
-            Usage(**tokens),
-            self._model,
-            provider_id=self._seller,
-            genai_request_timestamp=datetime.fromtimestamp(at, UTC),
-            price_context=self._context,
-        )
-        return float(listing.total_price)
 
 
 def _now() -> int:

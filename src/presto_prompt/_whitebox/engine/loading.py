@@ -16,6 +16,7 @@ from presto_prompt._whitebox.engine.device import FLOAT8, free_bytes, is_out_of_
 from presto_prompt._whitebox.engine.gpu.float8 import in_float8
 from presto_prompt._whitebox.engine.int8 import replace_projections
 
+_FEWEST_TOKENS = 10
 _LAYERS_AT_ONCE = 4
 _PRODUCTS = (  # A layer's projections, by the input that they share.
     ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
@@ -27,14 +28,20 @@ _PRODUCTS = (  # A layer's projections, by the input that they share.
 
 def load_config(name: str) -> Any:
     """The model's configuration: a cheap check that the name is right."""
-    transformers.logging.set_verbosity_error()
     with _explained(name):
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
 def load_tokenizer(name: str) -> Any:
     with _explained(name):
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # Without its files, transformers makes a tokenizer of the special tokens and little else.
+    if len(tokenizer) - len(tokenizer.get_added_vocab()) < _FEWEST_TOKENS:
+        raise InputError(
+            f"{name} has no vocabulary. Put its tokenizer's files, such as tokenizer.json, beside "
+            "the weights."
+        )
+    return tokenizer
 
 
 def load_weights(name: str, config: Any, device: torch.device, dtype: torch.dtype) -> Any:
@@ -64,7 +71,18 @@ def _fuse_gelu(network: Any) -> None:
 
 
 def _read(name: str, config: Any, dtype: torch.dtype | str) -> Any:
-    return _auto_class(config).from_pretrained(name, dtype=dtype, trust_remote_code=False)
+    """transformers fills a weight that it does not find with random numbers."""
+    network, report = _auto_class(config).from_pretrained(
+        name, dtype=dtype, trust_remote_code=False, output_loading_info=True
+    )
+    if missing := sorted(report["missing_keys"]):
+        unused = sorted(report["unexpected_keys"])
+        raise InputError(
+            f"{name} lacks {len(missing):,} of its weights, such as {missing[0]}"
+            + (f", and holds others, such as {unused[0]}" if unused else "")
+            + ". Save the whole model again with save_pretrained, or choose another."
+        )
+    return network
 
 
 def _in_int8(name: str, config: Any) -> Any:
@@ -140,6 +158,8 @@ def _auto_class(config: Any) -> Any:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(_explain(name, error)) from error
 
