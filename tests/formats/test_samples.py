@@ -78,7 +78,7 @@ def test_a_stopped_run_resumes_with_every_reply_that_it_paid_for(v1, monkeypatch
     monkeypatch.setattr(Endpoint, "complete", lambda s, r: asked.append(r) or complete(s, r))
     stored = Result.load(v1 / "stopped")
     result = optimize(**settings(), out=v1 / "stopped")
-    assert (stored.calls, result.calls) == (70, 70 + len(asked))
+    assert (stored.calls, result.calls) == (70, 70 + len(asked) - 3)  # Free probes do not count.
     before, after = (run._record["details"]["candidates"] for run in (stored, result))
     assert {"pool", "addition"} <= {candidate["origin"] for candidate in before}
     for old, new in zip(before, after[: len(before)], strict=True):
@@ -107,9 +107,11 @@ def test_a_run_of_each_kind_resumes_and_pays_for_no_reply_twice(name, v1, monkey
     stored = Result.load(folder)
     result = scenarios.run(name, out=folder)
     assert result.verdict is not None
-    assert result.calls == stored.calls + len(sent) <= 200
+    assert result.calls == stored.calls + len(sent) - 3 <= 200
     with closing(sqlite3.connect(folder / "ledger.sqlite")) as ledger:
-        keys = ledger.execute("SELECT key FROM calls WHERE phase != 'test'").fetchall()
+        keys = ledger.execute(
+            "SELECT key FROM calls WHERE phase != 'test' AND key != ''"
+        ).fetchall()
     assert len(keys) == len(set(keys))
     before, after = (run._record["details"]["candidates"] for run in (stored, result))
     assert [c["instruction"] for c in before] == [c["instruction"] for c in after[: len(before)]]

@@ -108,6 +108,11 @@ def test_on_bedrock_reasoning_tags_are_thoughts_even_with_no_answer_after_them()
         ("ollama", "кошка сидела " * 1000, 3020, False),  # A quarter of our estimate
         ("ollama", ("cat" + " " * 60) * 500, 1020, False),
         ("ollama", "the cat sat " * 600, 2048, False),
+        ("ollama", "parcel label " * 803, 2048, False),
+        ("ollama", "parcel label " * 803, 2050, False),
+        ("ollama", "кошка сидела " * 500, 2048, False),
+        ("ollama", "parcel label " * 1600, 4098, False),
+        ("ollama", "considerable difficulty " * 700, 2048, True),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -119,6 +124,26 @@ def test_an_input_that_the_server_cut_is_not_scored(provider, text, tokens_read,
     assert (reply.text, reply.outcome) == (("", "rejected") if is_cut else ("cats", "ok"))
     assert ("OLLAMA_CONTEXT_LENGTH" in reply.detail) == is_cut
     assert (reply.input_tokens, reply.answered_with_error) == (tokens_read, False)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outcome"),
+    [
+        ([(700, 2048), (800, 2048)], "rejected"),  # Two lengths have one count.
+        ([(1700, 4500), (1500, 4096)], "ok"),  # The context is longer than that.
+    ],
+)
+def test_earlier_counts_show_where_ollamas_context_ends(inputs, outcome):
+    def script(body, index):
+        return Completion("cats", usage={"prompt_tokens": inputs[index][1]})
+
+    with ScriptedServer(script) as server:
+        endpoint = Endpoint("ollama", "model", base_url=server.url)
+        for pairs, _ in inputs:
+            reply = ask(
+                endpoint, Request([{"role": "user", "content": "parcel label " * pairs}], 8)
+            )
+    assert reply.outcome == outcome
 
 
 def test_many_requests_are_in_flight_at_once_and_reuse_their_connections():

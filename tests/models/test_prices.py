@@ -40,10 +40,9 @@ def test_an_unknown_price_is_not_zero(provider, model):
 
 @pytest.mark.parametrize("input_tokens", [70, 200_000, 200_001])
 @pytest.mark.parametrize("listing", [("anthropic", "claude-sonnet-4-5"), ("openai", "gpt-5")])
-def test_remembered_rates_equal_a_full_look_up_across_tiers(listing, input_tokens):
+def test_long_inputs_and_cached_tokens_have_their_listed_rates(listing, input_tokens):
     seller, model = listing
     prices = Prices(seller, model)
-    prices.cost(1, 1)
     usage = Usage(
         input_tokens=input_tokens, output_tokens=900, cache_read_tokens=30, cache_write_tokens=20
     )

@@ -60,7 +60,9 @@ def test_a_resumed_run(name, monkeypatch, tmp_path):
         with pytest.raises(KeyboardInterrupt):
             scenarios.run(name, out=tmp_path, callback=scenarios.stop_at(calls))
     result = scenarios.run(name, out=tmp_path)
-    assert_pinned(name, sent, found_by(result))
+    distinct = list({digest(request): request for request in sent}.values())
+    assert len(sent) - len(distinct) <= 6 * 3  # Each resume asks a few stored requests again.
+    assert_pinned(name, distinct, found_by(result))
 
 
 def test_a_dspy_compile():

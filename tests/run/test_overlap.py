@@ -102,6 +102,7 @@ def test_neither_arrival_nor_concurrency_changes_a_request(models, settings, tmp
 @pytest.mark.parametrize("settings", [LEARNING, JUDGED])
 def test_a_kill_with_batches_in_flight_resumes_to_the_same_result(models, settings, tmp_path):
     delay, moments = uneven(1), (45, 110, 190)
+    settings = settings | {"concurrency": 32 - 3}  # With the probes, that fills the reserve.
 
     def copy_and_delay():
         if len(models.sent) in moments:  # The files as a kill would leave them.
@@ -126,7 +127,7 @@ def test_an_interruption_between_batches_keeps_what_is_in_flight(models, tmp_pat
         models.run(delay, **LEARNING, callback=stop, out=tmp_path / "run")
     assert models.in_flight == 0
     resumed = models.run(delay, **LEARNING, out=tmp_path / "run")
-    assert (found(resumed), resumed.calls) == (found(whole), whole.calls)
+    assert (found(resumed), resumed.calls) == (found(whole), whole.calls + 3)
 
 
 def test_the_lag_saves_waits_and_risks_no_more_than_the_reserve(models):

@@ -1,11 +1,15 @@
 """What runs share: replies already paid for, and which test rows have been looked at."""
 
 import sqlite3
+import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from presto_prompt._calls.ledger import dump_reply, load_reply
-from presto_prompt._files import cache_dir
+from presto_prompt._calls.ledger import checksum_of, dump_reply, is_damage, load_reply
+from presto_prompt._errors import InputError
+from presto_prompt._files import REPLIES, cache_dir
 from presto_prompt._models.base import Reply
 
 FORMAT_VERSION = 1
@@ -14,36 +18,55 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS tested (row TEXT, look TEXT, PRIMARY KEY (row, look)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, crc INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS changed (model TEXT PRIMARY KEY, mark TEXT) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
 
 class Cache:
-    """A cache that fails is set aside with a note: it only ever saves money."""
+    """It only saves money, so one that fails is done without, and a damaged one is replaced."""
 
     def __init__(self, note: Callable[[str], None]) -> None:
-        self._path, self._note = cache_dir() / "replies.sqlite", note
+        self._path, self._note = cache_dir() / REPLIES, note
         self._db: sqlite3.Connection | None = None
+        self._was_replaced = False
+        self._open()
+
+    def _open(self) -> None:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                self._path.touch(0o600, exist_ok=False)
             self._db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
-                raise sqlite3.DatabaseError("a newer release wrote it")
+                raise InputError("a newer release wrote it")
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = NORMAL")
-            if version == 0:
-                self._db.executescript(_SCHEMA)
-        except (sqlite3.Error, OSError) as error:
+            self._db.executescript(_SCHEMA)
+        except (sqlite3.Error, OSError, ValueError) as error:
             self._give_up(error)
 
-    def get(self, key: str) -> Reply | None:
-        rows = self._run("SELECT reply FROM replies WHERE key = ?", key)
-        return load_reply(rows[0][0]) if rows else None
+    def get(self, model: str, key: str) -> Reply | None:
+        """A damaged reply is dropped. Earlier releases wrote no CRC."""
+        key = self._current(model, key)
+        both = "SELECT reply, crc FROM replies LEFT JOIN checksums USING (key) WHERE key = ?"
+        for text, crc in self._run(both, key):
+            with suppress(ValueError, TypeError):
+                if crc in (None, checksum_of((key, text))):
+                    return load_reply(text)
+            self._run("DELETE FROM replies WHERE key = ?", key)
+        return None
 
-    def put(self, key: str, reply: Reply) -> None:
-        self._run("INSERT OR IGNORE INTO replies VALUES (?, ?)", key, dump_reply(reply))
+    def put(self, model: str, key: str, reply: Reply) -> None:
+        key, text = self._current(model, key), dump_reply(reply)
+        if self._run("INSERT OR IGNORE INTO replies VALUES (?, ?) RETURNING 1", key, text):
+            self._run("REPLACE INTO checksums VALUES (?, ?)", key, checksum_of((key, text)))
+
+    def forget(self, model: str) -> None:
+        """Never give any of this model's replies so far again."""
+        self._run("REPLACE INTO changed VALUES (?, ?)", model, uuid.uuid4().hex[:8])
 
     def look_at(self, rows: Sequence[str], look: str) -> int:
         """Record a look at these test rows. Returns how many an earlier look has seen."""
@@ -67,13 +90,29 @@ class Cache:
             self._db.close()
         self._db = None
 
-    def _run(self, statement: str, *values: str) -> list[Any]:
+    def _current(self, model: str, key: str) -> str:
+        """A key does not tell its model, so a model that has changed gets other keys."""
+        marks = self._run("SELECT mark FROM changed WHERE model = ?", model)
+        return f"{key}:{marks[0][0]}" if marks else key
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
         try:
             return self._db.execute(statement, values).fetchall() if self._db else []
-        except sqlite3.Error as error:
+        except (sqlite3.Error, ValueError) as error:
             self._give_up(error)
             return []
 
     def _give_up(self, error: Exception) -> None:
         self.close()
-        self._note(f"Going on without the cache {self._path} ({error}). PRESTO_CACHE_DIR moves it.")
+        reason = " ".join(str(error).split())[:80]
+        if is_damage(error, self._path) and not self._was_replaced:
+            self._was_replaced = True
+            with suppress(OSError):
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                aside = self._path.replace(f"{self._path}.damaged")
+                self._note(f"The cache was damaged ({reason}). It is set aside as {aside}.")
+                return self._open()
+        self._note(
+            f"Going on without the cache {self._path} ({reason}). PRESTO_CACHE_DIR moves it."
+        )

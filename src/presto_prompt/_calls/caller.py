@@ -1,26 +1,30 @@
 """Get a model's reply: from the ledger, from the cache, or paid for, with retries."""
 
 import asyncio
+import itertools
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from presto_prompt._calls.budget import Budget
+from presto_prompt._calls.budget import Budget, BudgetSpentError
 from presto_prompt._calls.cache import Cache
 from presto_prompt._calls.gate import Gate
 from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._calls.pace import Pace
 from presto_prompt._calls.progress import Phase
+from presto_prompt._calls.recheck import PROBES, Recheck
+from presto_prompt._calls.samples import Samples
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._hashing import digest
 from presto_prompt._models.base import CallError, Reply, Request, Target
+from presto_prompt._models.prices import CACHE_WRITE_SURCHARGE
 
 _ATTEMPTS = 10
 _STREAK_OF_DOUBT = 6
 _STREAK_OF_REFUSALS = 8
 _FRESH_PHASES = ("test", "evaluate")  # These must see a model that has drifted.
-_SURCHARGE = 1.25  # Some providers bill more for tokens that they write to their own cache.
 
 
 class LostError(Exception):
@@ -37,11 +41,14 @@ class Accounts:
     patience: float
     note: Callable[[str], None]
     pace: Pace
+    callers: list["Caller"] = field(default_factory=list)
+    rechecking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Caller:
-    def __init__(self, target: Target, role: str, place: int, accounts: Accounts) -> None:
-        """`place` tells apart the run's models that have no identity."""
+    def __init__(self, target: Target, role: str, accounts: Accounts, *, rechecks: bool) -> None:
+        """With `rechecks`, stored replies are used only once a few have been asked again."""
+        place = len(accounts.callers)  # It tells apart the run's models that have no identity.
         self.target, self._role, self._accounts = target, role, accounts
         self.gate = Gate(target.concurrency, accounts.patience)
         self._identity, self._place = target.identity(), place
@@ -53,9 +60,18 @@ class Caller:
         accounts.budget.put_prices(role, target.price)
         paid = (call for call in accounts.ledger.calls if call.reply and call.role == role)
         self._dearest = max((call.cost or 0 for call in paid), default=0.0)
-        self._adapted_event = f"adaptations:{role}:{digest(self._identity or place)}"
+        self._model = digest(self._identity or place)
+        self._adapted_event = f"adaptations:{role}:{self._model}"
         target.restore(accounts.ledger.latest(self._adapted_event) or {})
         self._adaptations = target.adaptations()
+        self._samples = Samples(accounts.ledger, role, self._model)
+        # A resumed run's models share the probes.
+        others = {call.role for call in accounts.ledger.calls} - {role}
+        share = max(1, PROBES - len(others)) if role == "target" else 1
+        self._has_changed: bool | None = None
+        self._ledger_probes = share if rechecks else 0
+        self._of_cache = Recheck((PROBES if role == "target" else 2) if rechecks else 0)
+        self._to_weigh: list[tuple[Request, Reply, Reply]] = []
 
     def key(self, request: Request) -> str:
         """The request's name in the ledger and the cache."""
@@ -67,16 +83,22 @@ class Caller:
         key = key or self.key(request)
         cacheable = self._identity is not None and phase not in _FRESH_PHASES
         async with self._buying.setdefault(key, asyncio.Lock()):
-            if key in ledger.replies:
-                reply = ledger.replies[key]
-            elif cacheable and phase != "check" and (cached := cache.get(key)):
-                reply = cached
-                ledger.write(Call(key, phase, self._role, "cached", False, 0.0, reply))
+            cached = cache.get(self._model, key) if cacheable else None
+            if (reply := ledger.replies.get(key)) is not None:
+                self._samples.add_replayed(key, request)
             else:
-                reply = await self._buy(request, key, phase)
-                await self._count_refusal(key, reply, phase)
-                if cacheable and reply.text:
-                    cache.put(key, reply)
+                for caller in self._accounts.callers:
+                    await caller.require_unchanged()
+                if cached and phase != "check":
+                    reply = await self._from_cache(request, key, phase, cached)
+                if reply is None:
+                    reply = await self._buy(request, key, phase)
+                    await self._count_refusal(key, reply, phase)
+                    if cacheable and reply.text:
+                        cache.put(self._model, key, reply)
+                self._samples.add(key, request, reply)
+            if cached and phase == "check":
+                self._to_weigh.append((request, cached, reply))
         if not reply.answered_with_error:
             self.known_good = request
             self.target.trust_parameters()
@@ -88,15 +110,80 @@ class Caller:
             raise LostError("The reply was never bought.")
         return reply
 
+    async def has_changed(self) -> bool:
+        """Whether the model now contradicts the replies that it gave to an earlier process."""
+        if self._has_changed is not None:
+            return self._has_changed
+        async with self._accounts.rechecking:
+            if self._has_changed is None:
+                recheck = Recheck(self._ledger_probes)
+                samples = self._samples.earlier()
+                with suppress(LostError, BudgetSpentError):
+                    for number, (request, stored) in enumerate(itertools.cycle(samples)):
+                        if not recheck.is_open or (number >= len(samples) and recheck.doubt <= 0):
+                            break
+                        ask = partial(self._probe, request)
+                        await recheck.weigh(stored.text, await ask(), ask)
+                self._has_changed = recheck.has_changed or recheck.looks_changed
+        return self._has_changed
+
+    async def require_unchanged(self) -> None:
+        """Raise `InputError` if the model has changed, so that a run never mixes two."""
+        if await self.has_changed():
+            raise InputError(
+                f"The {self._role} {self.target.name} has changed since this run began: asked the "
+                "same again, it keeps giving other replies. Put it back as it was, or start a new "
+                "run with another --out."
+            )
+
+    def forget_earlier(self) -> None:
+        """Discard the ledger's replies, so that the run can go on with a changed model."""
+        self._accounts.ledger.discard(set(self._accounts.ledger.replies))
+        self._has_changed = False
+
     def worst_cost(self, request: Request) -> float | None:
         """A token is at least one byte, so the request's bytes bound its input tokens."""
         body = [request.messages, self.target.parameters(request.max_tokens)]
         body += [request.tools] if request.tools else []
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         price = self.target.price(size, request.max_tokens)
-        return None if price is None else max(price * _SURCHARGE, self._dearest)
+        return None if price is None else max(price * CACHE_WRITE_SURCHARGE, self._dearest)
 
-    async def _buy(self, request: Request, key: str, phase: Phase) -> Reply:
+    async def _from_cache(
+        self, request: Request, key: str, phase: Phase, cached: Reply
+    ) -> Reply | None:
+        """The cached reply, or a fresh one to compare it with. None if it must not be used."""
+        recheck = self._of_cache
+        async with self._accounts.rechecking:
+            await self._weigh_cached()
+            if recheck.is_open and not request.temperature:
+                reply = await self._buy(request, key, phase)
+                self._to_weigh.append((request, cached, reply))
+                await self._weigh_cached()
+                return reply
+        if recheck.has_changed or (recheck.is_open and recheck.doubt > 0):
+            return None
+        self._accounts.ledger.write(Call(key, phase, self._role, "cached", False, 0.0, cached))
+        return cached
+
+    async def _weigh_cached(self) -> None:
+        recheck = self._of_cache
+        while self._to_weigh and recheck.is_open:
+            request, cached, fresh = self._to_weigh.pop(0)
+            with suppress(LostError, BudgetSpentError):
+                await recheck.weigh(cached.text, fresh.text, partial(self._probe, request))
+            if recheck.has_changed:
+                self._accounts.cache.forget(self._model)
+                self._accounts.note(f"{self.target.name} has changed: its cache starts afresh.")
+
+    async def _probe(self, request: Request) -> str:
+        """Ask a stored request again. The search never sees the reply."""
+        self.target.trust_parameters()
+        if (reply := await self._buy(request, None, "check")).answered_with_error:
+            raise LostError(reply.detail)
+        return reply.text
+
+    async def _buy(self, request: Request, key: str | None, phase: Phase) -> Reply:
         failures, successes_before = 0, self.gate.successes
         while True:
             try:
@@ -157,9 +244,12 @@ class Caller:
                 reply = replace(reply, cost=call.cost)
             call.reply = reply
             state = "answered" if key else "discarded"
-            budget.settle(call, state, billed=not reply.answered_with_error, cost=reply.cost)
+            # No reserve is kept for a free model, so only replies that the run uses may count.
+            counts = not reply.answered_with_error and (self.target.billed or key is not None)
+            budget.settle(call, state, billed=counts, cost=reply.cost)
             self._dearest = max(self._dearest, reply.cost or 0)
             self.gate.succeeded()
+            self._keep_adaptations()
             return reply
 
     def _classify(self, error: CallError, entered: float) -> None:
@@ -169,7 +259,12 @@ class Caller:
             raise StoppedError(str(error)) from error
         if error.kind in ("transient", "throttled"):
             self.gate.failed(error, entered)
-        elif error.kind == "adapted" and self.target.adaptations() != self._adaptations:
-            self._adaptations = self.target.adaptations()
-            self._accounts.ledger.append(self._adapted_event, self._adaptations)
-            self._accounts.note(str(error))
+        elif error.kind == "adapted":
+            self._keep_adaptations()
+
+    def _keep_adaptations(self) -> None:
+        if (adaptations := self.target.adaptations()) != self._adaptations:
+            self._accounts.ledger.append(self._adapted_event, adaptations)
+            for name in adaptations.keys() - self._adaptations.keys():
+                self._accounts.note(adaptations[name])
+            self._adaptations = adaptations

@@ -1,13 +1,17 @@
 """The run's SQLite file: every request, before it is sent and when it ends, and every decision."""
 
 import json
+import os
 import sqlite3
+import zlib
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from presto_prompt._errors import InputError
+from presto_prompt._files import write_whole
 from presto_prompt._models.base import Reply
 
 FORMAT_VERSION = 2
@@ -35,6 +39,18 @@ INSERT INTO events VALUES (NULL, 'migrated', '1');
 PRAGMA user_version = 2;
 COMMIT;
 """
+# The XOR of every row's CRC. SQLite itself notices neither a changed byte nor a lost row.
+_CHECKSUM = "CREATE TABLE IF NOT EXISTS checksum (value INTEGER NOT NULL)"
+_PAGES_IN_THE_LOG = 256  # A copy that leaves out SQLite's log file lacks about 40 calls at most.
+_FAULTS_OF_THE_MACHINE = ("BUSY", "CANTOPEN", "FULL", "IOERR", "NOMEM", "READONLY")
+
+
+class DamagedLedgerError(InputError):
+    def __init__(self, path: Path | None, reason: object) -> None:
+        super().__init__(
+            f"{path} is damaged ({reason}), so what the run has spent is unknown. Restore it, or "
+            "start again with another --out."
+        )
 
 
 @dataclass
@@ -55,48 +71,82 @@ class Ledger:
     """Each write is its own transaction. Without a path, the ledger lives in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
+        if path and not path.exists():  # Made whole, so that a file without tables is damaged.
+            with closing(Ledger(None)) as empty:
+                write_whole(path, empty._db.serialize())
+        self._db: sqlite3.Connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
         self._db.isolation_level = None
         try:
+            if path is None:
+                self._db.executescript(_SCHEMA)
             self._open(path)
-        except BaseException:
+        except BaseException as error:
             self._db.close()
+            if path and is_damage(error, path):
+                raise DamagedLedgerError(path, " ".join(str(error).split())[:80]) from error
             raise
 
     def _open(self, path: Path | None) -> None:
-        try:
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                    "Upgrade presto-prompt."
-                )
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            if version < FORMAT_VERSION:
-                self._db.executescript(_FROM_VERSION_1 if version == 1 else _SCHEMA)
-            rows = self._db.execute(
-                "SELECT key, phase, role, state, billed, cost, reply, id FROM calls ORDER BY id"
-            ).fetchall()
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError as error:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
             raise InputError(
-                f"{path} is damaged ({error}). Restore it, or start again with another --out."
-            ) from error
+                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade presto-prompt."
+            )
+        if version < 1:
+            raise ValueError("it is empty")
+        if self._db.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
+            raise ValueError("some of its pages are broken")
+        self._db.executescript(f"BEGIN IMMEDIATE; {_CHECKSUM}; COMMIT")
+        self._read()
+        for (stored,) in self._db.execute("SELECT value FROM checksum").fetchall():
+            if stored != self._checksum:
+                raise ValueError("its checksum does not match")
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_IN_THE_LOG}")
+        if version < FORMAT_VERSION:
+            self._db.execute("DELETE FROM checksum")
+            self._db.executescript(_FROM_VERSION_1)
+            self._read()
+
+    def _read(self) -> None:
+        events = self._db.execute("SELECT id, kind, value FROM events").fetchall()
+        rows = self._db.execute(
+            "SELECT id, key, phase, role, state, billed, cost, reply FROM calls ORDER BY id"
+        ).fetchall()
+        self._checksum, self._crcs = 0, {row[0]: checksum_of(row) for row in rows}
+        for crc in [*self._crcs.values(), *map(checksum_of, events)]:
+            self._checksum ^= crc
+        for _, _, value in events:  # Earlier releases wrote no checksum.
+            json.loads(value)
         self.calls = [
             Call(key, phase, role, state, bool(billed), cost, reply and load_reply(reply), number)
-            for key, phase, role, state, billed, cost, reply, number in rows
+            for number, key, phase, role, state, billed, cost, reply in rows
         ]
         self.replies = {c.key: c.reply for c in self.calls if c.reply and c.state != "discarded"}
+
+    def _put(self, table: str, number: int | None, values: tuple[object, ...]) -> tuple[int, int]:
+        """Write a row and the new checksum together. Returns the row's number and its CRC."""
+        with self._db:
+            self._db.execute("BEGIN")
+            statement = f"REPLACE INTO {table} VALUES (?{', ?' * len(values)})"
+            written = self._db.execute(statement, (number, *values)).lastrowid or 0
+            crc = checksum_of((written, *values))
+            checksum = self._checksum ^ self._crcs.get(number, 0) ^ crc
+            self._db.execute("REPLACE INTO checksum (rowid, value) VALUES (1, ?)", (checksum,))
+        self._checksum = checksum
+        return written, crc
 
     def write(self, call: Call) -> None:
         """Add the call, or store what has changed in it."""
         reply = call.reply and dump_reply(call.reply)
-        row = (call.id, call.key, call.phase, call.role, call.state, call.billed, call.cost, reply)
-        cursor = self._db.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        cost = None if call.cost is None else float(call.cost) + 0.0  # As SQLite gives it back.
+        values = (call.key, call.phase, call.role, call.state, int(call.billed), cost, reply)
+        number, crc = self._put("calls", call.id, values)
+        self._crcs[number] = crc
         if call.id is None:
-            call.id = cursor.lastrowid
+            call.id = number
             self.calls.append(call)
         if call.state == "discarded":
             self.replies.pop(call.key, None)
@@ -111,7 +161,7 @@ class Ledger:
                 self.write(call)
 
     def append(self, kind: str, value: object) -> None:
-        self._db.execute("INSERT INTO events VALUES (NULL, ?, ?)", (kind, json.dumps(value)))
+        self._put("events", None, (kind, json.dumps(value)))
 
     def events(self, kind: str) -> list[Any]:
         rows = self._db.execute("SELECT value FROM events WHERE kind = ? ORDER BY id", (kind,))
@@ -127,6 +177,20 @@ class Ledger:
 
     def close(self) -> None:
         self._db.close()
+
+
+def is_damage(error: BaseException, path: Path) -> bool:
+    """Whether this error, met while reading a database, lies in the file's own bytes."""
+    if isinstance(error, sqlite3.Error):
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_READONLY":  # One byte of the header can say so too.
+            return all(os.access(file, os.W_OK) for file in path.parent.glob(f"{path.name}*"))
+        return not name.removeprefix("SQLITE_").startswith(_FAULTS_OF_THE_MACHINE)
+    return isinstance(error, ValueError | TypeError) and not isinstance(error, InputError)
+
+
+def checksum_of(row: tuple[object, ...]) -> int:
+    return zlib.crc32(ascii(row).encode())
 
 
 def dump_reply(reply: Reply) -> str:

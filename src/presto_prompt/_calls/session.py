@@ -37,7 +37,9 @@ class Session:
         self.pace = pace = Pace()
         self._accounts = Accounts(ledger, self.cache, self.budget, patience, observer.note, pace)
         self.is_priced = True
-        self._callers: list[Caller] = []
+        self.rechecks = True
+        """Whether to make sure that the models of stored replies have not changed."""
+        self.callers = self._accounts.callers
         self._progress = Progress("check")
         self._left_at: dict[Phase, Progress] = {}
         self._background = Background(self._stop_sending)
@@ -57,9 +59,15 @@ class Session:
 
     def caller(self, model: Target, role: str) -> Caller:
         """The role is target, judge or proposer. A resumed run opens them in the same order."""
-        self._callers.append(Caller(model, role, len(self._callers), self._accounts))
+        rechecks = self.rechecks and not model.is_local  # A local model's keys cover its weights.
+        self.callers.append(caller := Caller(model, role, self._accounts, rechecks=rechecks))
         self.is_priced &= model.price(1, 1) is not None
-        return self._callers[-1]
+        # With no search to lose, a changed model is simply asked again.
+        has_searched = any(call.phase not in ("check", "evaluate") for call in self.ledger.calls)
+        if not has_searched and self.wait_for(caller.has_changed()):
+            self.observer.note(f"{model.name} has changed, so the earlier replies are not used.")
+            caller.forget_earlier()
+        return caller
 
     def require_answers(self, target: str, after: int = _REPLIES_BEFORE_GIVING_UP) -> None:
         """Nothing but empty replies is a broken set-up. They are dropped, to be asked again."""
@@ -76,7 +84,7 @@ class Session:
 
     @property
     def notes(self) -> list[str]:
-        adapted = (text for c in self._callers for text in c.target.adaptations().values())
+        adapted = (text for c in self.callers for text in c.target.adaptations().values())
         return [*adapted, *self._notes]
 
     def note(self, text: str) -> None:
@@ -117,11 +125,11 @@ class Session:
 
     def _stop_sending(self) -> None:
         self.observer.note("Stopping. Requests in flight get a moment to arrive.")
-        for caller in self._callers:
+        for caller in self.callers:
             caller.gate.close(StoppedError("Interrupted."))
 
     async def _close_models(self) -> None:
-        for caller in self._callers:
+        for caller in self.callers:
             await caller.target.close()
 
 

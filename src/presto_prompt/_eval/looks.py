@@ -42,8 +42,8 @@ def number_look(session: Session, test: Paired, question: str | None) -> int:
     if question is not None:
         families = [row.family for row in test.rows]
         for name, count in Counter(session.cache.looks_at(families, f"{question}:")).items():
-            _, number, earlier = name.split(":")
             if 2 * count >= len(families):
+                _, number, earlier = name.split(":")
                 numbers.setdefault(earlier, int(number))
     look = numbers.get(result) or max([unnamed, *numbers.values()]) + 1
     session.ledger.append("look result", [result, look])

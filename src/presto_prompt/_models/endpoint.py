@@ -145,7 +145,9 @@ class Endpoint(Target):
         if (error := answer.error()) is not None:
             return self._reply_or_raise(Failure(answer, error), body)
         is_ollama = self._server is PRESETS["ollama"]
-        completion = answer.completion(messages, request.max_tokens, self._counts, is_ollama=is_ollama)
+        completion = answer.completion(
+            messages, request.max_tokens, self._counts, is_ollama=is_ollama
+        )
         if completion is None:
             raise CallError(
                 f"{self.name} answered with no chat completion ({self._quote(answer.text)}). "

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from presto_prompt._calls.ledger import Ledger
+from presto_prompt._calls.ledger import DamagedLedgerError, Ledger
 from presto_prompt._errors import InputError
 from presto_prompt._files import cache_dir
 
@@ -72,6 +72,7 @@ def open_evaluation(key: str | None) -> Iterator[Ledger]:
     """A ledger that lasts only while its evaluation is unfinished, and for a day at most.
 
     It is in memory if there is no key, no cache to write to, or a twin already running.
+    A damaged one is replaced.
     """
     folder = cache_dir() / "evaluations" / str(key)
     with ExitStack() as stack:
@@ -87,6 +88,11 @@ def open_evaluation(key: str | None) -> Iterator[Ledger]:
         if folder.exists() and time.time() - folder.stat().st_mtime > _SECONDS_RESUMABLE:
             shutil.rmtree(folder)
         folder.mkdir(exist_ok=True)
-        with closing(Ledger(folder / LEDGER)) as ledger:
+        try:
+            ledger = Ledger(folder / LEDGER)
+        except DamagedLedgerError:
+            shutil.rmtree(folder)
+            ledger = Ledger(folder / LEDGER)
+        with closing(ledger):
             yield ledger
         shutil.rmtree(folder)

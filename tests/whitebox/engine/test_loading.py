@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from huggingface_hub import errors
+from safetensors.torch import load, save
 from support.models import tiny_network
 
 from presto_prompt._errors import InputError
@@ -68,3 +69,29 @@ def test_device_and_type(monkeypatch):
     assert pick_dtype(torch.device("cuda"), "gemma3_text") == torch.float32
     monkeypatch.setenv("PRESTO_DEVICE", "abacus")
     assert "PRESTO_DEVICE" in message_of(pick_device)
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        lambda weights: {f"_orig_mod.{name}": weight for name, weight in weights.items()},
+        lambda weights: {name: w for name, w in weights.items() if "layers.2.mlp.up" not in name},
+    ],
+)
+def test_missing_weights_are_not_made_up(tmp_path, save_model, kept):
+    save_model(tmp_path, None)
+    file = tmp_path / "model.safetensors"
+    file.write_bytes(save(kept(load(file.read_bytes())), {"format": "pt"}))
+    assert "of its weights, such as" in message_of(lambda: open_model(str(tmp_path)).engine)
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen2", "gemma2"])
+def test_a_missing_vocabulary_is_not_made_up(tmp_path, family):
+    tiny_network(family).save_pretrained(tmp_path)
+    assert "tokenizer" in message_of(lambda: open_model(str(tmp_path)).tokenizer)
+
+
+def test_the_warnings_of_transformers_stay_on(tmp_path, save_model):
+    transformers.logging.set_verbosity_warning()
+    assert open_model(save_model(tmp_path, None)).engine
+    assert transformers.logging.get_verbosity() == transformers.logging.WARNING

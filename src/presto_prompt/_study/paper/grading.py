@@ -73,6 +73,7 @@ class StudyContext:
             self._budget.ledger(ledger_name) as (ledger, cap),
             open_session(self.study.scoring, ledger, cap, self.observer) as session,
         ):
+            session.rechecks = False  # Its many runs must share one reply to each request.
             model = self.models.target(target)
             program = program_for(self.study, task, model)
             yield Evaluator.open(session, program, Models(model, None), task.metric())

@@ -1,0 +1,63 @@
+"""Make sure that a finished run's Python functions still do what they did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from presto_prompt._calls.recheck import Recheck
+from presto_prompt._data.example import Example
+from presto_prompt._errors import InputError
+from presto_prompt._eval.evaluator import Evaluator
+from presto_prompt._eval.program import Prompt
+from presto_prompt._hashing import digest
+
+_MOST_GRADED = 24  # A metric may be slow, or call a model of its own.
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One prompt on one test row, as the run recorded it."""
+
+    prompt: Prompt
+    row: Example
+    score: float
+
+
+def require_same_functions(evaluator: Evaluator, tested: Sequence[Tested]) -> None:
+    """Raise `InputError` if a function among the models, the program or the metric has changed.
+
+    `evaluator` has been through the first check, which the ledger answers. Models that are
+    functions are asked a few stored requests again. The program and the metric go over some test
+    rows again with the ledger's replies, so no endpoint is called.
+    """
+    session = evaluator.session
+    for caller in session.callers:
+        if caller.target.identity() is None:
+            session.wait_for(caller.require_unchanged())
+    some = tested[:: len(tested) // _MOST_GRADED + 1]
+    if session.wait_for(_scores_differently(evaluator, some)):
+        raise InputError(
+            "The program or the metric has changed since this run finished: the stored replies "
+            "now get other scores. Put it back as it was, or start a new run with another --out."
+        )
+
+
+async def _scores_differently(evaluator: Evaluator, tested: Sequence[Tested]) -> bool:
+    last_attempt = evaluator.session.ledger.latest("paired") or 0
+
+    async def replay(one: Tested) -> object:
+        """A row may have been bought by several attempts at the test, each with its own number."""
+        rollouts = []
+        for sample in range(last_attempt + 1):
+            rollout = await replace(evaluator, sample=sample).roll_out(one.prompt, one.row, None)
+            if rollout.score == one.score:
+                return None
+            rollouts.append([rollout.keys, rollout.score])
+        return rollouts
+
+    async def replay_all() -> str:
+        return digest([await replay(one) for one in tested])
+
+    recheck = Recheck(1)
+    while recheck.is_open:
+        await recheck.weigh(digest([None] * len(tested)), await replay_all(), replay_all)
+    return recheck.has_changed
