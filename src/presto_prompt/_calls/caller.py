@@ -69,6 +69,8 @@ class Caller:
         others = {call.role for call in accounts.ledger.calls} - {role}
         share = max(1, PROBES - len(others)) if role == "target" else 1
         self._has_changed: bool | None = None
+        self.unchecked: Exception | None = None
+        """What kept `has_changed` from finding out."""
         self._ledger_probes = share if rechecks else 0
         self._of_cache = Recheck((PROBES if role == "target" else 2) if rechecks else 0)
         self._to_weigh: list[tuple[Request, Reply, Reply]] = []
@@ -112,19 +114,10 @@ class Caller:
 
     async def has_changed(self) -> bool:
         """Whether the model now contradicts the replies that it gave to an earlier process."""
-        if self._has_changed is not None:
-            return self._has_changed
-        async with self._accounts.rechecking:
-            if self._has_changed is None:
-                recheck = Recheck(self._ledger_probes)
-                samples = self._samples.earlier()
-                with suppress(LostError, BudgetSpentError):
-                    for number, (request, stored) in enumerate(itertools.cycle(samples)):
-                        if not recheck.is_open or (number >= len(samples) and recheck.doubt <= 0):
-                            break
-                        ask = partial(self._probe, request)
-                        await recheck.weigh(stored.text, await ask(), ask)
-                self._has_changed = recheck.has_changed or recheck.looks_changed
+        if self._has_changed is None:
+            async with self._accounts.rechecking:
+                if self._has_changed is None:
+                    self._has_changed = await self._recheck_ledger()
         return self._has_changed
 
     async def require_unchanged(self) -> None:
@@ -148,6 +141,19 @@ class Caller:
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         price = self.target.price(size, request.max_tokens)
         return None if price is None else max(price * CACHE_WRITE_SURCHARGE, self._dearest)
+
+    async def _recheck_ledger(self) -> bool:
+        recheck, samples = Recheck(self._ledger_probes), self._samples.earlier()
+        try:
+            for number, (request, stored) in enumerate(itertools.cycle(samples)):
+                if not recheck.is_open or (number >= len(samples) and recheck.doubt <= 0):
+                    break
+                ask = partial(self._probe, request)
+                await recheck.weigh(stored.text, await ask(), ask)
+        except (LostError, BudgetSpentError) as error:
+            self.unchecked = error if recheck.doubt >= 0 else None
+            return recheck.looks_changed
+        return recheck.has_changed
 
     async def _from_cache(
         self, request: Request, key: str, phase: Phase, cached: Reply

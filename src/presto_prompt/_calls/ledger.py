@@ -97,7 +97,8 @@ class Ledger:
             raise ValueError("it is empty")
         if self._db.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
             raise ValueError("some of its pages are broken")
-        self._db.executescript(f"BEGIN IMMEDIATE; {_CHECKSUM}; COMMIT")
+        self._db.execute(_CHECKSUM)
+        self._db.execute("DELETE FROM checksum WHERE false")  # Fails if the file takes no write.
         self._read()
         for (stored,) in self._db.execute("SELECT value FROM checksum").fetchall():
             if stored != self._checksum:

@@ -38,8 +38,8 @@ class Recheck:
 
     @property
     def looks_changed(self) -> bool:
-        """Whether a test that a cap has cut short had two contradictions in hand."""
-        return self.is_open and self.doubt >= 2 * _CONTRADICTED
+        """Whether a test that was cut short had two contradictions in hand."""
+        return self.doubt >= 2 * _CONTRADICTED
 
     async def weigh(self, stored: str, fresh: str, ask: Callable[[], Awaitable[str]]) -> None:
         """Take in one request's two replies. `ask` gets a further one."""

@@ -33,6 +33,11 @@ def require_same_functions(evaluator: Evaluator, tested: Sequence[Tested]) -> No
     for caller in session.callers:
         if caller.target.identity() is None:
             session.wait_for(caller.require_unchanged())
+            if caller.unchecked:
+                raise InputError(
+                    f"This run has finished, and {caller.target.name} cannot be asked whether it "
+                    f"has changed since. {caller.unchecked} `presto report` shows the stored result."
+                )
     some = tested[:: len(tested) // _MOST_GRADED + 1]
     if session.wait_for(_scores_differently(evaluator, some)):
         raise InputError(
