@@ -1,8 +1,9 @@
 """Make sure that a finished run's Python functions still do what they did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._calls.recheck import Recheck
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
@@ -11,6 +12,10 @@ from presto_prompt._eval.program import Prompt
 from presto_prompt._hashing import digest
 
 _MOST_GRADED = 24  # A metric may be slow, or call a model of its own.
+_CHANGED = (
+    "The program or the metric has changed since this run finished: its rows no longer get the "
+    "same requests and scores. Put it back as it was, or start a new run with another --out."
+)
 
 
 @dataclass(frozen=True)
@@ -22,13 +27,17 @@ class Tested:
     score: float
 
 
-def require_same_functions(evaluator: Evaluator, tested: Sequence[Tested]) -> None:
+def require_same_functions(check: Callable[[], Evaluator], tested: Sequence[Tested]) -> None:
     """Raise `InputError` if a function among the models, the program or the metric has changed.
 
-    `evaluator` has been through the first check, which the ledger answers. Models that are
+    `check` opens the models and repeats the first check, which the ledger answers. Models that are
     functions are asked a few stored requests again. The program and the metric go over some test
     rows again with the ledger's replies, so no endpoint is called.
     """
+    try:
+        evaluator = check()
+    except BudgetSpentError:  # Only a request that the run never made needs buying.
+        raise InputError(_CHANGED) from None
     session = evaluator.session
     for caller in session.callers:
         if caller.target.identity() is None:
@@ -36,14 +45,11 @@ def require_same_functions(evaluator: Evaluator, tested: Sequence[Tested]) -> No
             if caller.unchecked:
                 raise InputError(
                     f"This run has finished, and {caller.target.name} cannot be asked whether it "
-                    f"has changed since. {caller.unchecked} `presto report` shows the stored result."
+                    f"has changed since. {caller.unchecked} `presto report` shows its result."
                 )
     some = tested[:: len(tested) // _MOST_GRADED + 1]
     if session.wait_for(_scores_differently(evaluator, some)):
-        raise InputError(
-            "The program or the metric has changed since this run finished: the stored replies "
-            "now get other scores. Put it back as it was, or start a new run with another --out."
-        )
+        raise InputError(_CHANGED)
 
 
 async def _scores_differently(evaluator: Evaluator, tested: Sequence[Tested]) -> bool:
