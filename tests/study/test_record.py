@@ -63,7 +63,7 @@ def test_a_stopped_recording_goes_on_and_pays_nothing_twice(recipes, tmp_path):
     with pytest.raises(InputError, match="other settings"):
         run(tmp_path / "l.npz", lambda messages: "red")
     assert run(tmp_path / "l.npz", target).scores.tolist() == whole.scores.tolist()
-    assert len(sent) == whole.scores.size
+    assert len(sent) == whole.scores.size + 3  # These show that the target is the same.
 
 
 def test_too_few_rows_are_refused(tmp_path):
