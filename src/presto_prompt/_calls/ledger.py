@@ -126,6 +126,8 @@ class Ledger:
             for number, key, phase, role, state, billed, cost, reply in rows
         ]
         self.replies = {c.key: c.reply for c in self.calls if c.reply and c.state != "discarded"}
+        self.inherited = frozenset(self.replies)
+        """The keys of the replies that an earlier process stored."""
 
     def _put(self, table: str, number: int | None, values: tuple[object, ...]) -> tuple[int, int]:
         """Write a row and the new checksum together. Returns the row's number and its CRC."""

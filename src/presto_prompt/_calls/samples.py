@@ -14,8 +14,9 @@ class Samples:
 
     def __init__(self, ledger: Ledger, role: str, model: str) -> None:
         self._ledger, self._event = ledger, f"sample:{role}:{model}"
-        self._answered_earlier = {call.key for call in ledger.calls if call.role == role}
-        self._count = len(self._answered_earlier)
+        self._count = sum(
+            call.role == role and call.key in ledger.inherited for call in ledger.calls
+        )
         self._earlier = {key: Request(**request) for key, request in ledger.events(self._event)}
 
     def add(self, key: str, request: Request, reply: Reply) -> None:
@@ -27,12 +28,11 @@ class Samples:
 
     def add_replayed(self, key: str, request: Request) -> None:
         """Hear of a request that the ledger answered. Earlier releases kept no others."""
-        if key in self._answered_earlier:
-            self._earlier.setdefault(key, request)
+        self._earlier.setdefault(key, request)
 
     def earlier(self) -> list[tuple[Request, Reply]]:
         """From both ends of the run in turn, and those with a reply of their own first."""
-        keys = list(self._earlier)
+        keys = [key for key in self._earlier if key in self._ledger.inherited]
         first: dict[str, tuple[Request, Reply]] = {}
         others = []
         for key in dict.fromkeys(chain.from_iterable(zip(reversed(keys), keys, strict=True))):
