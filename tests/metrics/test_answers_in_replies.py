@@ -8,14 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from presto_prompt._data.example import Example
-from presto_prompt._metrics import choices, choose_metric, content_score, extract, maths
+from presto_prompt._metrics import choose_metric, content_score, maths
 
 QUESTION = "Which is a planet?\nA) Sirius\nB) Mars\nC) Io\nD) Vega"
 
 
-def grade(spec, reply, label, others=()):
-    rows = [Example({"text": QUESTION}, (answer,)) for answer in (label, *others)]
-    return asyncio.run(choose_metric(spec, rows).grade(reply, rows[0])).score
+def graded(spec, reply, label, others=(), question=QUESTION):
+    rows = [Example({"text": question}, (answer,)) for answer in (label, *others)]
+    return asyncio.run(choose_metric(spec, rows).grade(reply, rows[0]))
+
+
+def grade(*args, **options):
+    return graded(*args, **options).score
 
 
 @pytest.mark.parametrize(
@@ -61,6 +65,24 @@ def grade(spec, reply, label, others=()):
         ("2 hours or 120 minutes", "120"),
         ("3/4 or 0.75", "0.75"),
         ("20.0", "20"),
+        ("4 + 5 = 9", "9"),
+        ("12 pens - 3 pens = 9 pens", "9"),
+        ("9 = 4 + 5", "9"),
+        ("4 pens remain. She buys more and has 9.", "9"),
+        ("The answer is 8. On reflection, the answer is 9.", "9"),
+        ("The answer is 9. If you round down, the answer is 8.", "9"),
+        ("She has 4 left. If she buys more, she would have 9.", "9"),
+        ("Es bleiben 3,25 Liter.", "3.25"),
+        ("0,250", "0.25"),
+        ("1.234.567", "1234567"),
+        ("1.234,5 €", "1234.5"),
+        ("1 234,5", "1234.5"),
+        ("Das sind 12.750 Euro.", "12750"),
+        ("Das sind 2,125 Liter.", "2.125"),
+        ("It is 3.5", "3,5"),
+        ("It is 2.5 million.", "2500000"),
+        ("The war ended in 1945, after 6 years.", "1945"),
+        ("It is done in 2000 seconds.", "2000"),
         ("#### 9\n\nThat took 2 steps.", "9"),
         ("**9**\n\nAdd 4 and 5.", "9"),
         ("9 pens.\n\nExplanation: add 4 and 5.", "9"),
@@ -68,7 +90,7 @@ def grade(spec, reply, label, others=()):
     ],
 )
 def test_the_number_that_is_meant(reply, number):
-    assert extract.answered_number(reply) == extract.label_number(number)
+    assert grade("number", reply, number) == 1
 
 
 @pytest.mark.parametrize(
@@ -94,7 +116,7 @@ def test_the_number_that_is_meant(reply, number):
     ],
 )
 def test_a_hedge_or_a_formula_is_no_number(reply):
-    assert extract.answered_number(reply) is None
+    assert graded("number", reply, "9").is_unreadable
 
 
 @pytest.mark.parametrize(
@@ -136,7 +158,7 @@ def test_a_hedge_or_a_formula_is_no_number(reply):
     ],
 )
 def test_the_option_that_is_meant(reply):
-    assert choices.choice(reply) == "c"
+    assert grade("choice", reply, "C") == 1
 
 
 @pytest.mark.parametrize(
@@ -169,7 +191,37 @@ def test_the_option_that_is_meant(reply):
     ],
 )
 def test_a_hedge_picks_no_option(reply):
-    assert choices.choice(reply) is None
+    assert graded("choice", reply, "C").is_unreadable
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("Sie zahlt 12,50 €.", "50"),
+        ("0,25", "25"),
+        ("The answer is 3.125", "3125"),
+        ("The answer is 3,125", "3.125"),
+        ("It is 2 million.", "2"),
+        ("It ends at 10:30.", "30"),
+        ("It takes 2 hours and 30 minutes.", "30"),
+        ("It was 3,100 on June 30, 2021.", "30"),
+        ("It gives off CO2", "2"),
+        ("So we need 4 + 5.", "5"),
+    ],
+)
+def test_a_part_of_a_number_or_of_a_date_earns_nothing(reply, label):
+    assert grade("number", reply, label) == 0
+
+
+def test_a_question_may_ask_for_millions():
+    assert grade("number", "It was $31 million in 2021.", "31", question="In millions?") == 1
+
+
+def test_a_label_that_does_not_recur_counts_wherever_it_stands_undenied():
+    assert grade("contains", "If you want a refund, call us. We are open.", "refund") == 1
+    assert grade("contains", "That is not a refund.", "refund") == 0
+    assert grade("contains", "It is New York.", "York", ["New York"]) == 0
+    assert grade("contains", "Lima is near.\nThe answer is Quito.", "Lima") == 0
 
 
 def test_an_options_own_text_picks_it():

@@ -1,4 +1,4 @@
-"""Which metric the labels call for, today and in a run that version 0.1 began."""
+"""Which metric the labels call for."""
 
 import asyncio
 
@@ -43,6 +43,9 @@ CASES = {
     "label lists": (rows(*TAGS), "set"),
     "label lists in text": (rows(*map(", ".join, TAGS)), "set"),
     "label arrays": (rows(*(str(list(t)).replace("'", '"') for t in TAGS)), "set"),
+    "entities": (rows('["Ada", "Bo"]', '["Cy"]', "[]"), "set"),
+    "sorted array": (rows("[1, 2, 3]", text="Sort these numbers: 3, 1 and 2"), "ordered"),
+    "decimal commas": (rows("3,5", "12,25", "8"), "number"),
     "spellings": (rows(("yes", "y"), ("no", "n")) * 5, "exact"),
     "places": (rows("Austin, Texas", "Dallas, Texas", "Reno, Nevada") * 5, "exact"),
     "rankings": (rows("tea, jam, egg", "jam, tea, egg") * 5, "exact"),
@@ -66,11 +69,9 @@ def test_the_default(case):
 
 def test_a_list_of_labels_needs_them_all():
     examples = rows(*TAGS)
-    metric = choose_metric(None, examples)
-    scores = [
-        asyncio.run(metric.grade(reply, examples[0])).score for reply in ("wind, rain", "rain")
-    ]
-    assert scores == pytest.approx([1, 2 / 3])
+    for metric in (choose_metric(None, examples), choose_metric("set", examples)):
+        grades = [asyncio.run(metric.grade(reply, examples[0])) for reply in ("wind, rain", "rain")]
+        assert [grade.score for grade in grades] == pytest.approx([1, 2 / 3])
 
 
 @pytest.mark.parametrize("stray", [["okk"], ["okk"] * 4, ["see above"]])
@@ -80,6 +81,16 @@ def test_a_stray_label_is_not_weighted_as_a_class(stray, seen):
     weights = choose_metric("balanced", examples if seen else SKEWED).weights(examples)
     assert sum(weights[90:100]) == pytest.approx(len(examples) / 2)
     assert weights[-1] == weights[0]
+
+
+def test_a_label_that_is_an_options_text_stands_for_its_letter():
+    examples = CASES["one stray letter"][0]
+    metric = choose_metric(None, examples)
+    assert [asyncio.run(metric.grade(r, examples[-1])).score for r in ("B", "oak", "A")] == [
+        1,
+        1,
+        0,
+    ]
 
 
 def test_a_label_of_another_kind_is_compared_as_text_or_refused_with_its_line():

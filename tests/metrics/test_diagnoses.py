@@ -184,7 +184,7 @@ def test_content_under_other_metrics(spec, field, reply, label, score):
 @pytest.mark.parametrize(
     ("labels", "form", "advice"),
     [
-        (["sales", "legal"], "Team: {}", "--metric contains, by which such replies score 100%"),
+        (["sales", "legal"], "The {} team", "--metric contains, by which such replies score 100%"),
         (["sales", "legal"], "Answer: {}", "--metric final"),
         (["1", "2"], "You have {} pens.", "--metric number"),
         (["A", "B"], "({}) is right", "--metric choice"),

@@ -61,7 +61,7 @@ def test_json_feedback_names_each_faulty_key():
         'The key "e" is extra.',
     )
     assert grade("json", label, label) == Grade(1.0)
-    assert "not JSON" in grade("json", "a is 1", label).feedback
+    assert "must be one JSON object" in grade("json", "a is 1", label).feedback
 
 
 def test_only_the_users_own_rubric_is_public():

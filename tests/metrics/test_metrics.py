@@ -69,7 +69,7 @@ def test_the_default_keeps_different_answers_apart(pair):
         ("number", "2 boxes make $1,200.50.", "1200.5", 1),
         ("number", "-$5", "−5", 1),
         ("number", "-5", "5", 0),
-        ("number", "pages 3-5", "5", 1),
+        ("number", "pages 3-5", "5", 0),
         ("number", "3/4", ".75", 1),
         ("number", "2e3", "2000", 1),
         ("number", "none", "0", 0),
@@ -91,9 +91,9 @@ def test_the_default_keeps_different_answers_apart(pair):
         ("regex", "id AB-12\n", r"[A-Z]+-\d+$", 1),
         ("regex", "id AB-x", r"[A-Z]+-\d+$", 0),
         ("json", '```json\n{"b": 2.0, "a": "X"}\n```', '{"a": "x", "b": 2}', 1),
-        ("json", '{"a": {"x": 1, "y": 3}}', '{"a": {"x": 1, "y": 2}, "b": null}', 1 / 3),
+        ("json", '{"a": {"x": 1, "y": 3}}', '{"a": {"x": 1, "y": 2}, "b": null}', 0.5),
         ("json", '{"a": 1, "extra": 2}', '{"a": 1}', 0.5),
-        ("json", '{"a": 1, "b": "2", "c": [2, 1]}', '{"a": true, "b": 2, "c": [1, 2]}', 0),
+        ("json", '{"a": 1, "b": "2", "c": [2, 1]}', '{"a": true, "b": 2, "c": [1, 2]}', 1 / 3),
         ("json", '[{"a": 1}, {"a": 3}]', '[{"a": 1}, {"a": 2}]', 0.5),
         ("json", 'Sure: {"a": 1}', '{"a": 1}', 0),
         ("json", "[]", "{}", 0),
@@ -186,7 +186,7 @@ def test_the_identity_follows_the_settings_and_not_the_rows():
         ("exakt", {}, "Did you mean exact"),
         ("exact:1", {}, "takes no argument"),
         ("number:-1", {}, "no tolerance"),
-        ("number", {}, "'3,14 \\(' is not"),
+        ("number", {}, "'3 or 4 \\(' is not"),
         ("choice", {}, "option letter"),
         ("json", {}, "JSON object"),
         ("regex", {}, "a regular expression"),
@@ -198,7 +198,7 @@ def test_the_identity_follows_the_settings_and_not_the_rows():
 )
 def test_a_faulty_choice_is_refused(spec, options, message):
     with pytest.raises(InputError, match=message):
-        choose_metric(spec, rows("3,14 ("), **options)
+        choose_metric(spec, rows("3 or 4 ("), **options)
 
 
 def test_rows_need_labels_unless_a_rubric_grades_them():

@@ -1,5 +1,6 @@
 """Chain of thought in two stages."""
 
+import asyncio
 import json
 import re
 
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._cli.main import app
 from presto_prompt._data.example import Example
+from presto_prompt._metrics import choose_metric
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import reasoning
 from presto_prompt._task.prompts import parse_prompt
@@ -50,12 +52,22 @@ class Solver:
         ("A train takes longer, so D.", letter_cue(), "D"),
         ("A is right", letter_cue(), "A"),
         ("Therefore, among A through E, the answer is C)", letter_cue(), "C"),
-        ("Because", letter_cue(), "Because"),
-        ("The answer is: Paris.", PLAIN_CUE, "Paris."),
+        ("18 dollars for 9 eggs", NUMBER_CUE, "18"),
+        ("The answer is: Paris.", PLAIN_CUE, "Paris"),
     ],
 )
-def test_the_answer_is_the_first_after_the_cue(reply, cue, answer):
-    assert reasoning.read_answer(reply, cue) == answer
+def test_the_answer_follows_the_cue(reply, cue, answer):
+    assert score_after(cue, reply, answer) == 1
+
+
+def test_a_hedge_after_the_cue_earns_nothing():
+    assert score_after(NUMBER_CUE, "8 or 9", "8") == score_after(letter_cue(), "A or B", "A") == 0
+
+
+def score_after(cue, reply, label):
+    row = Example({"q": "Which?"}, (label,))
+    metric = choose_metric(reasoning.metric_for([row]), [row])
+    return asyncio.run(metric.grade(reasoning.read_answer(reply, cue), row)).score
 
 
 @pytest.mark.parametrize(

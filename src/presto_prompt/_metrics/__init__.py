@@ -7,15 +7,17 @@ from typing import Any
 from presto_prompt._callables import load_object
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
-from presto_prompt._metrics import builtin
+from presto_prompt._metrics import kinds
 from presto_prompt._metrics.answer_field import infer_answer_field
 from presto_prompt._metrics.assertions import AssertionMetric
 from presto_prompt._metrics.audit import check_metric, doubtful_labels
 from presto_prompt._metrics.base import Grade, Judge, Metric
+from presto_prompt._metrics.builtin import LabelMetric
 from presto_prompt._metrics.collapse import collapsed_classes, one_answer
 from presto_prompt._metrics.content import content_score, explain_low_score
 from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._metrics.default import default_metric
+from presto_prompt._metrics.forms import label_set
 from presto_prompt._metrics.judge import JudgeMetric
 from presto_prompt._metrics.structured import bare_label
 
@@ -30,13 +32,14 @@ __all__ = [
     "doubtful_labels",
     "explain_low_score",
     "infer_answer_field",
+    "label_set",
     "needs_labels",
     "one_answer",
 ]
 
 MetricSpec = str | Callable[..., Any] | None
 
-_NAMES = (*builtin.NAMES, "judge")
+_NAMES = (*kinds.NAMES, "judge")
 
 
 def choose_metric(
@@ -57,12 +60,12 @@ def choose_metric(
             f"{unlabelled:,} of {len(examples):,} rows have no label to grade against. "
             "Name the label column with --output, or give --rubric to grade with a judge."
         )
-    if isinstance(named, builtin.LabelMetric):
+    if isinstance(named, LabelMetric):
         _require_fitting_labels(named, examples)
     if named is not None:
         return named
     name, reason = default_metric(examples, labels)
-    metric = builtin.LabelMetric(name, labels, answer_field, needs_every_answer=name == "set")
+    metric = LabelMetric(name, labels, answer_field)
     metric.explanation += f" Chosen because {reason}; --metric picks another."
     return metric
 
@@ -72,14 +75,14 @@ def needs_labels(spec: MetricSpec, rubric: str | None) -> bool:
     return choose_metric(spec, [], rubric=rubric).needs_labels
 
 
-def _require_fitting_labels(metric: builtin.LabelMetric, examples: Sequence[Example]) -> None:
+def _require_fitting_labels(metric: LabelMetric, examples: Sequence[Example]) -> None:
     for row in examples:
         for label in metric.bare(row).answers:
-            if not metric.comparison.accepts(label):
+            if not metric.kind.accepts(label):
                 where = "" if row.line is None else f" (line {row.line})"
                 raise InputError(
                     f"--metric {metric.name} needs every label to be "
-                    f"{metric.comparison.label_kind}, and {label[:80]!r} is not{where}. "
+                    f"{metric.kind.label_kind}, and {label[:80]!r} is not{where}. "
                     "Correct that label, or choose another metric."
                 )
 
@@ -102,8 +105,8 @@ def _named_metric(
     if not isinstance(spec, str):
         return FunctionMetric(spec, None, answer_field)
     name, colon, _ = spec.partition(":")
-    if name in builtin.NAMES:
-        return builtin.LabelMetric(spec, labels, answer_field)
+    if name in kinds.NAMES:
+        return LabelMetric(spec, labels, answer_field)
     if name == "judge":
         raise InputError("The metric judge takes no argument. Use --judge MODEL and --rubric TEXT.")
     if colon or name.endswith(".py"):

@@ -78,8 +78,8 @@ def doubtful_labels(metric: Metric, rows: Sequence[Example]) -> list[str]:
     usual = {normalise(label): label for label in sorted(by_label, key=lambda k: len(by_label[k]))}
     sentences = []
     for label, same in by_label.items():
-        if isinstance(metric, LabelMetric) and not metric.comparison.accepts(label):
-            fault = f"is not {metric.comparison.label_kind}, as the others are"
+        if isinstance(metric, LabelMetric) and not metric.kind.accepts(label):
+            fault = f"is not {metric.kind.label_kind}, as the others are"
         elif metric.name not in ("json", "tool_calls") and (
             meant := classes.mistyped.get(normalise(label))
         ):
@@ -95,7 +95,7 @@ def doubtful_labels(metric: Metric, rows: Sequence[Example]) -> list[str]:
 
 
 def _can_read(metric: Metric, label: str) -> bool:
-    return not isinstance(metric, LabelMetric) or metric.comparison.accepts(label)
+    return not isinstance(metric, LabelMetric) or bool(metric.kind.accepts(label))
 
 
 async def _check_echo(metric: Metric, rows: Sequence[Example]) -> list[str]:

@@ -1,8 +1,13 @@
-"""What every metric shares: the answer field, the accepted answers and the row weights."""
+"""What every metric shares: its traits, the answer field and the row weights."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 from presto_prompt._data.example import Example
 from presto_prompt._messages import Message
@@ -10,6 +15,7 @@ from presto_prompt._metrics.structured import bare_label, read_field
 from presto_prompt._metrics.text import normalise
 
 Judge = Callable[[list[Message]], Awaitable[str]]
+T = TypeVar("T")
 
 NO_FIELD = "(no answer field)"
 
@@ -20,6 +26,12 @@ class Grade:
 
     score: float
     feedback: str = ""
+    is_unreadable: bool = False
+    """Whether the reply scores 0 because no one answer could be found in it."""
+
+    @classmethod
+    def unreadable(cls, needed: str) -> "Grade":
+        return cls(0.0, f"The reply's form is the trouble: it must {needed}.", True)
 
 
 class Metric(ABC):
@@ -27,8 +39,15 @@ class Metric(ABC):
 
     needs_judge = False
     needs_labels = True
+    must_equal_label = False
+    """Whether the whole reply must be the label, with nothing around it."""
+    grades_tool_calls = False
+    is_custom = True
+    """Whether the user's own code, pattern or rubric reads the reply."""
     rubric: str | None = None
     """What the user told the judge to look for."""
+    judge_format: dict[str, Any] | None = None
+    """The `response_format` to ask of a judge that can keep to one."""
 
     def __init__(
         self, name: str, explanation: str, answer_field: str | None, settings: object = None
@@ -46,14 +65,12 @@ class Metric(ABC):
         """The reply's grade. Its score is NaN if the judge's answer cannot be read."""
         answer = self.answer_in(reply)
         if answer is None:
-            return Grade(0.0)
-        return await self.grade_answer(answer, example, judge)
-
-    async def grade_answer(
-        self, answer: str, example: Example, judge: Judge | None = None
-    ) -> Grade:
-        """The grade of an answer that needs no field taken from it."""
+            return Grade.unreadable(f"be JSON with the field {self.answer_field}")
         return await self._grade(answer, self.bare(example), judge)
+
+    async def grade_answer(self, answer: str, example: Example) -> Grade:
+        """The grade of an answer that needs no field taken from it."""
+        return await self._grade(answer, self.bare(example), None)
 
     def weights(self, examples: Sequence[Example]) -> list[float]:
         """How much each row counts towards the mean. The weights average 1."""
@@ -64,6 +81,10 @@ class Metric(ABC):
         if is_reply and self.answer_in(reply_or_answer) is None:
             return NO_FIELD
         return self._class_of(bare_label(reply_or_answer, self.answer_field))
+
+    def format_sentence(self, rows: Sequence[Example]) -> str:
+        """What tells a model the form to answer in. Empty where any form will do."""
+        return ""
 
     def judge_messages(self, reply: str, example: Example) -> list[Message]:
         """What grading this reply would send to the judge."""
@@ -84,3 +105,12 @@ class Metric(ABC):
 
     def _class_of(self, answer: str) -> str:
         return normalise(answer)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        """The result of slow work, which holds up no request meanwhile."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, copy_context().run, work)
+
+    @cached_property
+    def _thread(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1)  # One, since a user's function need not be thread-safe.

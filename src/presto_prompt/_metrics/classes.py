@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
 
 import regex
 
-from presto_prompt._metrics import final
+from presto_prompt._metrics import marks
+from presto_prompt._metrics.extract import Span, extract, mentions
 from presto_prompt._metrics.text import normalise
 
 _MOST_CLASSES = 1000
@@ -17,8 +17,7 @@ _FEWEST_ROWS = 3
 _MOST_STRAY = 0.05  # of the rows
 _OPPOSITE = re.compile(r"(?:a|ab|un|in|im|ir|il|no|non|not|dis|de|re|fe)")
 _EDGE = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-_JOINT = regex.compile(rf"""[\s*`"']*(?:[,/|、\n]|,? ?(?:{final.OR}|and\b))[\s*`"'-]*""")
-_DENIAL = re.compile(r"""(?:\bnot|n't|\bnor|\bneither|rather than|不是)(?: an?)?[\s*`"']*$""")
+_BETWEEN_WORDS = re.compile(r"(?<=\w)(?:[-_]|,?\s+)(?=\w)")
 
 
 class Classes:
@@ -28,6 +27,7 @@ class Classes:
         sizes: Counter[str] = Counter()
         for label, count in Counter(labels).items():
             sizes[normalise(label)] += count
+        self._all = sizes
         self.sizes = sizes if len(sizes) <= min(len(labels) / 2, _MOST_CLASSES) else Counter()
 
     @cached_property
@@ -51,6 +51,11 @@ class Classes:
         are_few = sizes.total() - common.total() <= max(1, _MOST_STRAY * sizes.total())
         return common if len(common) > 1 and are_few else sizes
 
+    @cached_property
+    def are_years(self) -> bool:
+        years = sum(n for x, n in self._all.items() if re.fullmatch(r"1\d{3}|20\d\d", x))
+        return 2 * years > self._all.total()
+
     def balancing_weights(self, names: Sequence[str]) -> list[float]:
         """Weights that give each class an equal share. A stray label gets no share of its own."""
         sizes = Counter(names)
@@ -61,42 +66,39 @@ class Classes:
             sizes = Counter(names)
         return [len(names) / (len(sizes) * sizes[name]) for name in names]
 
-    def named_in(self, reply: str, accepted: Sequence[str]) -> set[str]:
-        """The classes and accepted answers that the reply names and does not deny, `spelt`."""
-        text = spelt(reply)
-        return {
-            mention[0]
-            for mention in self._mentions(text, accepted)
-            if not _DENIAL.search(text, max(0, mention.start() - 20), mention.start())
-        }
+    def states(self, reply: str, accepted: Sequence[str]) -> bool | None:
+        """Whether the reply's answer is an accepted one. None if it names no class, or hedges.
 
-    def is_hedged(self, label: str, reply: str) -> bool:
-        """Whether the reply names the label only in a list with other classes."""
-        text, wanted = spelt(reply), spelt(label)
-        mentions = list(self._mentions(text, [label]))
-        listed = set()
-        for left, right in pairwise(mentions):
-            if left[0] != right[0] and _JOINT.fullmatch(text, left.end(), right.start()):
-                listed |= {left.start(), right.start()}
-        own = {mention.start() for mention in mentions if mention[0] == wanted}
-        return bool(own) and own <= listed
-
-    def _mentions(self, text: str, accepted: Sequence[str]) -> Iterator["regex.Match[str]"]:
-        """Where labels stand as whole words. The longest wins: "not spam" does not name "spam"."""
-        labels = [label for label in self._spelt | set(map(spelt, accepted)) if label in text]
-        if labels := sorted(filter(None, labels), key=len, reverse=True):
-            names = "|".join(map(regex.escape, labels))
-            apart = rf"(?:(?<!{_EDGE})|(?!{_EDGE}))"
-            yield from regex.finditer(rf"{apart}(?<!\d\.)(?:{names}){apart}(?![+#]|\.\d)", text)
-
-    @cached_property
-    def _spelt(self) -> set[str]:
-        return set(map(spelt, self.real))
+        Where labels do not recur, no list of the wrong answers exists, and a mention is enough.
+        """
+        own = set(map(normalise, accepted))
+        if len(self.sizes) > 1:
+            names = {name: name in own or name for name in (*self.real, *own)}
+            found = extract(reply, partial(named, names=names))
+            return None if found is None else found is True
+        longer = (label for label in self._all if any(name in label for name in own))
+        find = partial(named, names={name: name in own for name in (*longer, *own)})
+        text = marks.plain(reply)
+        if marks.worked_answer(text):
+            return bool(extract(text, find))
+        return any(m.value and not m.is_denied for m in mentions(text, find, is_working=True))
 
 
-def spelt(text: str) -> str:
-    """The text as it would be written in a sentence: out_of_scope is "out of scope"."""
-    return re.sub(r"(?<=\w)[-_](?=\w)", " ", normalise(text))
+def named(text: str, names: Mapping[str, object]) -> Iterator[Span]:
+    """Where each name stands as whole words, with its value. out_of_scope is "out of scope"."""
+    folded = normalise(text)
+    for name, value in names.items():
+        words = _BETWEEN_WORDS.split(re.sub(r"(?<=\d)\.0+\b", "", normalise(name)))
+        if words[0] and all(word in folded for word in words):
+            yield from ((m.start(), m.end(), value) for m in _pattern(*words).finditer(text))
+
+
+@lru_cache(maxsize=4096)
+def _pattern(*words: str) -> "regex.Pattern[str]":
+    name = r"[\W_]{1,3}".join(map(regex.escape, words))
+    apart = rf"(?:(?<!{_EDGE})|(?!{_EDGE}))"
+    number = r"(?<!(?:\d[.,]|(?<!\w)-)(?=\d))", r"(?:(?<=\d)\.0+)?(?![+#]|(?<=\d)[.,]\d)"
+    return regex.compile(rf"(?fi){apart}{number[0]}{name}{number[1]}{apart}")
 
 
 def _is_slip(label: str, usual: str) -> bool:

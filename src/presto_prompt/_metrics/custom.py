@@ -52,7 +52,7 @@ class FunctionMetric(Metric):
                 kwargs[parameter.name] = values[role]
         on_reply = f"for the reply {values['reply'][:80]!r}"
         try:
-            result = self._function(*args, **kwargs)
+            result = await self._in_thread(lambda: self._function(*args, **kwargs))
             if inspect.isawaitable(result):
                 result = await result
         except Exception as error:

@@ -1,153 +1,185 @@
-"""Find the number that a reply gives as its answer, however it is written."""
+"""The answer that a reply gives: the one it marks or leads with, else the one it ends on.
+
+Each kind of answer only says where its values are mentioned. The rules here choose among them.
+"""
 
 import re
-import unicodedata
-from collections.abc import Callable
-from contextlib import suppress
-from fractions import Fraction
+from bisect import bisect
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from presto_prompt._data.example import as_typed
-from presto_prompt._metrics import final
-from presto_prompt._metrics.choices import choice as choice
+from presto_prompt._metrics import marks, wording
+from presto_prompt._metrics.text import exact, undressed
+from presto_prompt._metrics.wording import bare
 
-_NUMBER = re.compile(
-    r"""(?:(?<![A-Za-z\d)])(?P<minus>-)[$€£¥]?)?
-    (?: (?:(?P<whole>\d{1,3})\ (?=\d{1,2}/))? (?P<fraction>\d+/\d+)(?!\.?\d)
-    | (?P<decimal>
-        (?: (?: \d{1,3}(?:,\d\d)*(?:,\d{3})+(?!\d) | \d{1,3}(?:[ ']\d{3})+(?![\d/]|,\d) | \d+ )
-            (?:\.\d+)?
-        | (?<![\w.])\.\d+ )
-        (?:[eE][-+]?\d{1,3}(?!\d))? ) )""",
-    re.VERBOSE,
-)
-_UNREADABLE = re.compile(r"\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan)(?![a-z])|[√π^]")
+Span = tuple[int, int, Any]
+"""Where a text mentions a possible answer, and its value. None is a value that cannot be read."""
+Find = Callable[[str], Iterable[Span]]
+
+_CONTEXT = 80  # characters
 
 
-def _vulgar_fraction(match: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+class Mention(NamedTuple):
+    """`before` is the bare text since its sentence began, and `after` the rest of its line."""
+
+    value: Any
+    start: int
+    end: int
+    sentence: int  # where that begins
+    before: str
+    after: str
+    is_bold: bool
+    is_denied: bool
 
 
-_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"\{,\}|,\\!", ","),
-    (r"\\[,;: ]|(?<=\d)~(?=\d)", " "),
-    (r"\\([$%])", r"\1"),
-    (r"\\[dt]?frac(\d)(\d)", r"\\frac{\1}{\2}"),
-    (r"(?<=\d)(?=\\[dt]?frac|[¼-¾⅐-⅞])", " "),
-    (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", r"\1/\2"),
-    (r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?([-+]?\d{1,3})\}?", r"e\1"),
-    (r"(?<=[A-Za-z])\^(?:\{-?\d\}|-?\d)|\^\{?\\circ\}?", ""),  # A unit's power, or degrees.
-    (r"(?:(?<=\bm)|(?<=\b[cmk]m)|(?<=\bft))[23]\b", ""),
-    (r"[¼-¾⅐-⅞]", _vulgar_fraction),
-]
-_ALTERNATIVE = re.compile(
-    rf"(?P<unit>[^\d\n.,]{{0,12}}?)[\s*$,(]*{final.OR}[\s*$€£¥\\(]*", re.IGNORECASE
-)
-_LEADS = re.compile(r"(?:[\W_]|about|approximately|roughly|either)*", re.IGNORECASE)
-_WORKING = re.compile(r"[=+]|\b(?:is|are|makes?|gives?|equals?|leav\w+|so|total\w*)\b\D*\d")
-_LISTED = re.compile(r"\d\$?(?:[,;]| and) \$?-?\d")
-_RANGE = re.compile(r"\bbetween \W?[\d.,]+ and \W?[\d.,]+\D*\Z")
-_LIST_ITEM = re.compile(r"1[.)] ")
-_CHECK = re.compile(r"\b(?:check|verif)[^\n:,.]{0,20}[:,]", re.IGNORECASE)
-_EXPLANATION = re.compile(
-    r"\n[\s*#]{0,9}(?:explanation|reason(?:ing)?|working)\W{0,2}:", re.IGNORECASE
-)
-_FIRST_LINE = re.compile(r"[*$ ]*-?[\d,.]*\d[*%]*(?=\n\n)")
-_LAST_ASIDE = re.compile(r" \((?!or\b)[^()\n]*\)[\s.*]*\Z")
-_BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
+def extract(reply: str, find: Find, given: Collection[Any] | None = None) -> Any:
+    """The value that the reply gives as its answer. None if it gives none, or hedges.
 
-
-def numbers(text: str) -> list[Fraction]:
-    r"""Every number in the text, exactly: -5, 1,200.50, 7 200, .5, 2e3, 1 3/4, \frac{1}{4}."""
-    return [value for value, _ in _found(_plain(text))]
-
-
-def is_number(label: str) -> bool:
-    """Whether the label is one number and nothing else, with only commas to group its digits."""
-    return bool(_NUMBER.fullmatch(re.sub("^[−–]", "-", label))) and not re.search("[ ']", label)
-
-
-def first_number(text: str) -> str | None:
-    """The first number with its sign, as it is written apart from any LaTeX."""
-    return match[0] if (match := _NUMBER.search(_plain(text))) else None
-
-
-def label_number(label: str) -> Fraction | None:
-    """The label's one number, or the one that a worked solution ends in."""
-    text = _plain(final.worked_answer(label) or label)
-    found = _found(text)
-    return found[0][0] if len(found) == 1 and not _UNREADABLE.search(text) else None
-
-
-def answered_number(reply: str) -> Fraction | None:
-    """The number that is marked or declared as the answer, else the last. None if it hedges."""
-    text = _plain(reply)
-    marked = final.marked(text)
-    if marked is not None and _NUMBER.search(marked):
-        return _stated(marked.rpartition("=")[2])
-    for line in final.declarations(text)[-1:]:
-        clause = final.first_clause(line)
-        if _opens_with_number(clause) and not (_WORKING.search(clause) or _LIST_ITEM.match(line)):
-            return _stated(clause)
-    text = _without_afterthoughts(text)
-    last_line = text.rstrip().rpartition("\n")[2]
-    bold = list(filter(_opens_with_number, _BOLD.findall(last_line)))
-    if _RANGE.search(last_line):
+    For values that a reply calculates with, `given` holds those in the question.
+    """
+    whole, is_declared = _from_the_answer_on(reply, find)
+    for text in (wording.ASIDE.sub("", wording.SUPPOSITION.sub("", whole)), whole):
+        every = mentions(text, find, is_working=given is not None)
+        if found := [mention for mention in every if not mention.is_denied]:
+            break
+    else:
         return None
-    is_hedged = re.search(final.OR, last_line)
-    return _unhedged(bold[-1] if bold and not is_hedged else text, -1)
+    if is_declared and found[0].sentence and wording.is_brief(wording.STOP.split(text)[0]):
+        return None  # It declares something else.
+    chosen = _leading(text, found, is_declared)
+    chosen = chosen or (_named(found, every) if given is None else _reached(text, found, given))
+    return None if chosen is None or _is_hedged(text, chosen, found) else chosen.value
 
 
-def _plain(text: str) -> str:
-    text = final.without_latex_text(as_typed(text))
-    for pattern, replacement in _REWRITES:
-        text = re.sub(pattern, replacement, text)
-    return text
+def final_answer(reply: str, known: Sequence[str] = ()) -> str | None:
+    """The same rules for an answer in free text. No stop within a `known` answer ends it."""
+    if any(exact(whole := undressed(marks.marked(reply) or reply), label) for label in known):
+        return whole
+    text, is_declared = _from_the_answer_on(reply, lambda text: [(0, len(text), text)])
+    line = text.partition("\n")[0]
+    first, rest = _first_clause(line, known)
+    if not (is_declared or first in known or wording.is_title(line[: len(line) - len(rest) + 1])):
+        line = (wording.SUPPOSITION.sub("", text).strip() or text).rpartition("\n")[2]
+        first, rest = _first_clause(wording.COPULA.split(line)[-1], known)
+    is_hedged = wording.offers_more(rest) or (first not in known and wording.offers_more(first))
+    return None if is_hedged else first or None
 
 
-def _found(text: str) -> list[tuple[Fraction, re.Match[str]]]:
-    found = []
-    for match in _NUMBER.finditer(text):
-        with suppress(ValueError, ZeroDivisionError):
-            digits = match["fraction"] or re.sub("[, ']", "", match["decimal"])
-            value = Fraction(digits) + int(match["whole"] or 0)
-            found.append((-value if match["minus"] else value, match))
+def mentions(text: str, find: Find, *, is_working: bool = False) -> list[Mention]:
+    """The values in the text, in order. Of two that overlap, the longer one counts."""
+    stops = [0, *(stop.end() for stop in wording.STOP.finditer(text))]
+    found: list[Mention] = []
+    for start, end, value in sorted(find(text), key=lambda span: (span[0], -span[1])):
+        if found and start < found[-1].end:
+            continue
+        if found and value == found[-1].value and wording.repeats(text[found[-1].end : start]):
+            start = found.pop().start  # as in "B) granite"
+        sentence = stops[bisect(stops, start) - 1]
+        before = text[max(sentence, start - _CONTEXT) : start]
+        after = text[end : end + _CONTEXT].partition("\n")[0]
+        is_bold = before.count("**") % 2 == 1 and "**" in after
+        before, after = bare(before), bare(after)
+        is_denied = bool(
+            wording.denies(before)
+            or wording.is_rejected(after)
+            or (found and found[-1].is_denied and wording.continues(before))
+            or (not is_working and wording.is_faulted(after))
+        )
+        found.append(Mention(value, start, end, sentence, before, after, is_bold, is_denied))
     return found
 
 
-def _opens_with_number(text: str) -> bool:
-    first = _NUMBER.search(text)
-    return bool(first and _LEADS.fullmatch(text, 0, first.start()))
+def _from_the_answer_on(reply: str, find: Find) -> tuple[str, bool]:
+    """What the reply marks or last declares, or else all that it states; and which of the two."""
+    if marked := marks.marked(text := marks.plain(reply)):
+        return marked, True
+    text = wording.NO_STATEMENT.sub("", text)
+    firm = wording.SUPPOSITION.sub("", text)
+    declared = [
+        (not wording.is_conditional(firm[max(0, start - _CONTEXT) : start]), end)
+        for start, end in marks.declarations(firm)
+        if not firm.startswith("not ", end) or any(s[0] == 0 for s in find(firm[end:][:_CONTEXT]))
+    ]
+    return (firm[max(declared)[1] :], True) if declared else (text, False)
 
 
-def _stated(answer: str) -> Fraction | None:
-    """The number that a short answer opens with, unless it is a formula or a list."""
-    return None if _UNREADABLE.search(answer) or _LISTED.search(answer) else _unhedged(answer, 0)
+def _leading(text: str, found: list[Mention], is_declared: bool) -> Mention | None:
+    """The value that opens the text, unless it only begins a calculation or a list."""
+    first, *others = found
+    results = (m for m in others if m.value and wording.is_result(m.before))
+    goes_on = any(m.sentence == first.sentence for m in results) and first.after[:1] != ","
+    if goes_on or not wording.only_leads_in(bare(text[: first.start])):
+        return None
+    if is_declared:
+        return first
+    listed = (m for m in others if m.value != first.value and text[m.sentence - 1] == "\n")
+    rival = next(
+        (m for m in listed if wording.opens(m.before) and wording.stands_alone(m.after)), None
+    )
+    is_list = rival and not re.search(r"[:?]\**\n", text[: rival.start])
+    return first if wording.stands_alone(first.after) and not is_list else None
 
 
-def _without_afterthoughts(text: str) -> str:
-    """The text without an explanation or a check of its result, or a last remark in brackets."""
-    if alone := _FIRST_LINE.match(text):
-        return alone[0]
-    before = _EXPLANATION.split(text, maxsplit=1)[0]
-    if len(_found(before)) == 1:
-        return before
-    *parts, check = _CHECK.split(text)
-    before = " ".join(parts)
-    result, checked = _found(before)[-1:], [value for value, _ in _found(check)]
-    if result and result[0][0] in checked and len(checked) <= 4:
-        return before
-    before = _LAST_ASIDE.sub("", text)
-    return before if _found(before.rpartition("\n")[2]) else text
+def _named(found: list[Mention], every: list[Mention]) -> Mention | None:
+    """The one option or class that a reply states. It only discusses the others."""
+    closing = [m for m in found if m.sentence == found[-1].sentence]
+    turn = wording.concludes(closing[0].before)
+    subjects = [m for m in every if wording.opens(m.before)]
+    is_one_of_several = found[0] in subjects and len({m.value for m in every}) > 1
+    for some in (
+        [m for m in found if wording.is_approved(m.after)],
+        [m for m in closing if turn and wording.is_stated(m.before)],
+        [m for m in found if m.is_bold and (m not in subjects or len(subjects) == 1)],
+        [m for m in found if wording.is_stated(m.before)],
+        [m for m in closing[-1:] if m.end - m.start == 1 and wording.opens(m.before + m.after)],
+        closing if turn and turn["so"] else [],
+        [] if is_one_of_several else found,
+    ):
+        if len({m.value for m in some}) == 1:
+            return some[-1]
+    return None
 
 
-def _unhedged(text: str, position: int) -> Fraction | None:
-    """The first (0) or last (-1) number, unless its neighbour is offered as an alternative."""
-    found = _found(text)
-    if len(found) > 1:
-        (one, left), (other, right) = found[:2] if position == 0 else found[-2:]
-        if one != other and (gap := _ALTERNATIVE.fullmatch(text, left.end(), right.start())):
-            # "2 hours or 120 minutes" and "0.5 or 50%" say one thing twice.
-            unit, after = gap["unit"].strip(" *$\\)"), text[right.end() :].lstrip()
-            if after.startswith(unit) and 100 * one != other:
-                return None
-    return found[position][0] if found else None
+def _reached(text: str, found: list[Mention], given: Collection[Any]) -> Mention | None:
+    """The result in the last sentence that does more than repeat the question's values."""
+    some = [m for m in found if m.sentence == found[-1].sentence]
+    equals = text.rfind("=", some[0].sentence, some[-1].start)
+    only_repeats = all(m.value in given for m in some) and not wording.concludes(some[0].before)
+    if only_repeats and equals < 0 and len(found) > len(some) > 1:
+        return _reached(text, found[: -len(some)], given)
+    preferences: tuple[Callable[[Mention], object], ...] = (
+        lambda m: m.is_bold,
+        lambda m: m.start > equals,
+        lambda m: not wording.compares(m.after),
+        lambda m: m.value not in given,
+        lambda m: not wording.is_setting(m.before),
+    )
+    for prefer in preferences:
+        some = list(filter(prefer, some)) or some
+    some = [m for m in some if wording.is_stated(m.before)][-1:] or some
+    return some[-1] if len({m.value for m in some}) == 1 else None
+
+
+def _is_hedged(text: str, chosen: Mention, found: list[Mention]) -> bool:
+    """Whether another value is listed with the chosen one, or offered in its place."""
+    for left, right in pairwise(m for m in found if m is chosen or m.value != chosen.value):
+        if chosen in (left, right) and right.start - left.end <= _CONTEXT:
+            gap = bare(text[left.end : right.start])
+            is_offered = wording.offers(gap) and (left is chosen or wording.offers(left.before))
+            is_listed = wording.lists(gap) and not right.after.startswith(" is ")
+            is_next = not gap.strip(",; \n") and wording.ends_item(right.after)
+            if is_offered or is_listed or is_next or wording.continues(gap):
+                return True
+    return False
+
+
+def _first_clause(line: str, known: Sequence[str]) -> tuple[str, str]:
+    """The line's first clause, or the known answer that it spells, and the rest of the line."""
+    line = line.replace("**", "")
+    ends = [*(end.start() for end in wording.CLAUSE_END.finditer(line, 0, 500)), len(line)]
+    for end in reversed(ends):
+        if same := [answer for answer in known if exact(undressed(line[:end]), answer)]:
+            return same[0], line[end:]
+    end = next(end for end in ends if not wording.INITIAL.match(line, end))
+    return undressed(line[:end]), line[end:]

@@ -14,7 +14,8 @@ from contextlib import suppress
 from functools import cache, lru_cache
 
 from presto_prompt._errors import InputError
-from presto_prompt._metrics import extract, final
+from presto_prompt._metrics import marks, numbers
+from presto_prompt._metrics.extract import final_answer
 
 SECONDS = 10.0
 
@@ -37,20 +38,23 @@ _ROOT = re.compile(r"(?:√|(?<!\\)\bsqrt)(?:\(([^()]*)\)|(\d+|[a-z]))")
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def same_value(reply: str, label: str) -> float:
-    found, wanted = _latex(reply), _latex(label)
+def same_value(found: str, label: str) -> float:
+    wanted = latex(label) or label
     return float(found == wanted or _are_equal(wanted, found))
 
 
-def _latex(text: str) -> str:
-    """The final answer as LaTeX: a marked one, or else a sentence's last formula or number."""
-    answer = final.answer(text)
+def latex(text: str) -> str | None:
+    """The final answer as LaTeX: of a sentence, its last formula or else its number."""
+    is_marked = marks.declarations(text) or marks.marked(text)
+    answer = marks.marked(marks.plain(text)) or (final_answer(text) if is_marked else text) or ""
     formulas = _FORMULA.findall(answer)
-    if formulas and not re.search(final.OR, answer):
+    if re.search(rf"\$\W*{marks.OR}\W*\$", answer):
+        return None
+    if formulas:
         answer = "".join(formulas[-1])
-    elif _PROSE.search(answer) and (number := extract.answered_number(answer)) is not None:
-        answer = answer if re.search(r"[\\^√π]", answer) else str(number)
-    return _ROOT.sub(r"\\sqrt{\1\2}", answer.translate(_SIGNS)).strip().removesuffix(".")
+    elif _PROSE.search(answer) and not re.search(r"[\\^√π]", answer):
+        answer = str(number[0]) if (number := numbers.answered(answer)) else answer
+    return _ROOT.sub(r"\\sqrt{\1\2}", answer.translate(_SIGNS)).strip().removesuffix(".") or None
 
 
 @lru_cache(maxsize=4096)

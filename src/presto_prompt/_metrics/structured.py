@@ -1,15 +1,15 @@
 """Replies and labels that are JSON or lists."""
 
 import json
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
+from statistics import fmean
 from typing import Any, NoReturn
 
-from presto_prompt._metrics.text import exact, normalise, overlap, undressed
+from presto_prompt._metrics.text import normalise, overlap, undressed
 
 MAX_DEPTH = 64
 _MOST_OPENINGS = 200
@@ -72,7 +72,7 @@ def keys_of(text: str) -> frozenset[str]:
 def as_text(value: object) -> str:
     if isinstance(value, _Decimal):
         return value.text
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else shown(value)
 
 
 def fields(value: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
@@ -97,25 +97,23 @@ def bare_label(label: str, answer_field: str | None) -> str:
     return label if field is None else field
 
 
-def json_fields(reply: str, label: str) -> float:
-    found, wanted = dict(fields(parse_json(reply))), dict(fields(parse_json(label)))
-    right = sum(path in found and _same(found[path], value) for path, value in wanted.items())
-    return right / len(found | wanted)
+def json_score(value: object, label: str) -> float:
+    """The mean over the fields that either side fills. Each scores the F1 of its items."""
+    found, wanted = _filled(value), _filled(parse_json(label))
+    scores = [overlap(_facts(found.get(p)), _facts(wanted.get(p))) for p in found | wanted]
+    return fmean(scores) if scores else float(type(value) is type(parse_json(label)))
 
 
-def json_faults(reply: str, label: str) -> str:
+def json_faults(value: object, label: str) -> str:
     """A sentence for each key that the reply lacks, gets wrong or adds."""
-    value = parse_json(reply)
-    if value is None:
-        return "The reply is not JSON. It must be one JSON object or array and nothing else."
-    found, wanted = dict(fields(value)), dict(fields(parse_json(label)))
-    faults = []
-    for path, right in wanted.items():
-        if path not in found:
-            faults.append(f"{_name(path)} is missing and should be {_shown(right)}.")
-        elif not _same(found[path], right):
-            faults.append(f"{_name(path)} is {_shown(found[path])} and should be {_shown(right)}.")
-    faults += [f"{_name(path)} is extra." for path in found if path and path not in wanted]
+    found, wanted, faults = _filled(value), _filled(parse_json(label)), []
+    for path in wanted | found:
+        name = f"The key {shown('.'.join(path))}" if path else "The whole value"
+        if path not in wanted:
+            faults.append(f"{name} is extra.")
+        elif Counter(_facts(found.get(path))) != Counter(_facts(wanted[path])):
+            given = shown(found[path]) if path in found else "missing"
+            faults.append(f"{name} is {given} and should be {shown(wanted[path])}.")
     return " ".join(faults)
 
 
@@ -137,12 +135,33 @@ def items(text: str) -> list[str]:
     return [item for part in parts if (item := undressed(normalise(part)))]
 
 
-def _name(path: FieldPath) -> str:
-    return f"The key {_shown('.'.join(path))}" if path else "The whole value"
-
-
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _filled(value: object) -> dict[FieldPath, Any]:
+    """The fields that hold something: null, "", [] and {} are as good as absent."""
+    leaves = [((), value)] if isinstance(value, list) else fields(value)
+    return {path: leaf for path, leaf in leaves if leaf not in (None, "", [], {})}
+
+
+def _facts(value: object) -> Iterator[Hashable]:
+    """What a field asserts: each of its items whole, and the items of any list within one."""
+    for item in value if isinstance(value, list) else [] if value is None else [value]:
+        yield _unordered(item)
+        inner = _filled(item) if isinstance(item, dict | list) else {}
+        owner = frozenset((p, _unordered(v)) for p, v in inner.items() if not isinstance(v, list))
+        for path, leaf in inner.items():
+            if isinstance(leaf, list):
+                yield from ((owner, path, fact) for fact in _facts(leaf))
+
+
+def _unordered(value: object) -> Hashable:
+    if isinstance(value, list):
+        return "list", frozenset(Counter(map(_unordered, value)).items())
+    if isinstance(value, dict):
+        return frozenset((path, _unordered(leaf)) for path, leaf in _filled(value).items())
+    return normalise(value) if isinstance(value, str) else (isinstance(value, bool), value)
 
 
 def _descend(value: object, path: str) -> str | None:
@@ -162,23 +181,6 @@ def _descend(value: object, path: str) -> str | None:
         ):
             return found
     return None
-
-
-def same_value(
-    found: object, wanted: object, same_text: Callable[[str, str], object] = operator.eq
-) -> bool:
-    """Equality in JSON: the order of keys is nothing, 1.0 is 1, and true is not."""
-    same = partial(same_value, same_text=same_text)
-    if isinstance(found, str) and isinstance(wanted, str):
-        return bool(same_text(found, wanted))
-    if isinstance(found, list) and isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(same, found, wanted))
-    if isinstance(found, dict) and isinstance(wanted, dict):
-        return found.keys() == wanted.keys() and all(same(found[k], wanted[k]) for k in wanted)
-    return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
-
-
-_same = partial(same_value, same_text=exact)
 
 
 def _fits(value: object, depth: int) -> bool:

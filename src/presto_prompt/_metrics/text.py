@@ -63,13 +63,6 @@ def strict(reply: str, label: str) -> float:
     return float(tidy(reply) == tidy(label))
 
 
-def contains(reply: str, label: str) -> float:
-    wanted = tokens(label)
-    if not wanted:
-        return float(bool(label.strip()) and normalise(label) in normalise(reply))
-    return float(f" {' '.join(wanted)} " in f" {' '.join(tokens(reply))} ")
-
-
 def token_f1(reply: str, label: str) -> float:
     return exact(reply, label) or overlap(tokens(reply), tokens(label))
 

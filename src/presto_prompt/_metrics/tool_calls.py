@@ -1,8 +1,6 @@
 """Grade tool calls by their names and arguments."""
 
-import json
-
-from presto_prompt._metrics.structured import same_value
+from presto_prompt._metrics.structured import shown
 from presto_prompt._tool_calls import NO_CALL, ToolCall, read_calls
 
 NAME = "tool_calls"
@@ -20,11 +18,9 @@ def faults(reply: str, label: str) -> str:
     """A sentence for each call that the reply lacks, gets wrong or adds."""
     extra, unmatched, sentences = read_calls(reply), [], []
     for right in read_calls(label):
-        named = (place for place, call in enumerate(extra) if call.name == right.name)
-        if equal := [
-            place for place in named if same_value(extra[place].arguments, right.arguments)
-        ]:
-            del extra[equal[0]]
+        equal = (c for c in extra if c.name == right.name and _same(c.arguments, right.arguments))
+        if call := next(equal, None):
+            extra = [other for other in extra if other is not call]
         else:
             unmatched.append(right)
     for right in unmatched:
@@ -38,18 +34,25 @@ def faults(reply: str, label: str) -> str:
 def _faults_in_arguments(given: ToolCall, right: ToolCall) -> list[str]:
     found, wanted = given.arguments, right.arguments
     if not isinstance(found, dict) or not isinstance(wanted, dict):
-        return [f"The arguments of {right.name} should be {_shown(wanted)}."]
+        return [f"The arguments of {right.name} should be {shown(wanted)}."]
     sentences = []
     for key in wanted | found:
+        if _same(found.get(key), wanted.get(key)):
+            continue
         if key not in wanted:
             sentences.append(f"In {right.name}, {key} is extra.")
-        elif key not in found or not same_value(found[key], wanted[key]):
-            value = _shown(found[key]) if key in found else "missing"
+        else:
+            value = shown(found[key]) if key in found else "missing"
             sentences.append(
-                f"In {right.name}, {key} is {value} and should be {_shown(wanted[key])}."
+                f"In {right.name}, {key} is {value} and should be {shown(wanted[key])}."
             )
     return sentences
 
 
-def _shown(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _same(found: object, wanted: object) -> bool:
+    """Equality in JSON: 1.0 is 1 and true is not, and a key that holds null is absent."""
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(_same, found, wanted))
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return all(_same(found.get(key), wanted.get(key)) for key in found | wanted)
+    return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)

@@ -9,32 +9,23 @@ from presto_prompt._messages import estimate_tokens
 from presto_prompt._models.base import Outcome, Reply
 from presto_prompt._tool_calls import ToolCall, calls_text, read_calls
 
-_TAGS = [
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<thought>", "</thought>"),
-    ("<seed:think>", "</seed:think>"),
-    ("◁think▷", "◁/think▷"),
-    ("[THINK]", "[/THINK]"),
-    ("<|begin_of_thought|>", "<|end_of_thought|>"),
-    ("<|START_THINKING|>", "<|END_THINKING|>"),
-    ("<|channel>thought", "<channel|>"),
-    ("<|channel|>analysis", "<|channel|>final<|message|>"),
-]
-_QUOTE = "['\"`]"
-_BLOCK = re.compile(
-    "|".join(rf"(?<!{_QUOTE}){re.escape(start)}.*?(?:{re.escape(end)}|\Z)" for start, end in _TAGS),
-    re.DOTALL,
+_TAG = re.compile(
+    # A tag that is named for thinking, in any model's brackets. In quotes it is part of the answer.
+    r"""(?P<quote>['"`])?
+    (?: [<◁]\|?(?P<end>/|(?i:end)_(?:of_)?)?(?:\w{1,20}[_:-]){0,3}
+        (?i:think(?:ing)?|thoughts?)(?:[_-]\w{1,20})?\|?[>▷]
+      | \[(?P<end_in_capitals>/)?(?:THINK(?:ING)?|THOUGHTS?)\]
+      | <\|channel>thought | (?P<end_of_channel><channel\|>) )""",
+    re.VERBOSE,
 )
-_ENDS = "|".join(re.escape(end) for _, end in _TAGS)
-_STARTS = "|".join(re.escape(start) for start, _ in _TAGS)
-# Some chat templates open the block themselves, so that the reply holds only its end.
-_OPENED_BY_TEMPLATE = re.compile(
-    rf"\A(?:(?!{_STARTS}).)*?(?!(?<={_QUOTE})(?:{_ENDS}){_QUOTE})(?:{_ENDS})", re.DOTALL
+# gpt-oss writes in channels. Some servers remove the tokens around their names.
+_ANALYSIS = re.compile(r"\s*(?:<\|start\|>assistant)?(?:<\|channel\|>[af]|analysis(?=[A-Z]\S* ))")
+_FINAL = re.compile(
+    r"<\|channel\|>final\b.{0,40}?<\|message\|>|assistantfinal(?: ?json(?=\s?[\[{]))?"
 )
 # A prompt may ask for these too, so they count only at the start, and before untagged text.
 _PREAMBLE = re.compile(
-    r"""\A\s*(?: <reasoning>.*?</reasoning>(?=\s*[^\s<])
+    r"""\A(?: <(reasoning|reflection|scratchpad|\w*monologue)>.*?</\1>(?=\s*[^\s<])
     | Here(?:\ is|'s)\ my\ thought\ process:.*?Here(?:\ is|'s)\ my\ response:
     | .*?\[BEGIN\ FINAL\ RESPONSE\] )""",
     re.DOTALL | re.VERBOSE,
@@ -46,17 +37,31 @@ _AROUND_ANSWER = re.compile(
 
 
 def final_text(raw: str) -> str:
-    """The text without its thinking blocks, closed or not, and without outer white space.
-
-    A tag in quotation marks is part of the answer, as is an end tag after the thinking has ended.
-    """
-    text = raw
-    for thoughts in (_OPENED_BY_TEMPLATE, _BLOCK, _PREAMBLE):
-        text = thoughts.sub("", text)
+    """The text without its thinking, closed or not, and without outer white space."""
+    text = raw = raw.strip()
+    *thoughts, last = _FINAL.split(text)
+    if _ANALYSIS.match(text) or (thoughts and text.startswith("analysis")):
+        text = last if thoughts else ""
+    text = _PREAMBLE.sub("", _without_blocks(text).strip())
     if text != raw:
         text = _AROUND_ANSWER.sub("", text)
     # A reply cut inside a character can end in half a surrogate pair, which no file can hold.
     return text.strip().encode("utf-8", "replace").decode()
+
+
+def _without_blocks(text: str) -> str:
+    """A chat template may open the first block itself. Any later stray end tag is text."""
+    kept, start, is_thinking, is_first = [], 0, False, True
+    for tag in _TAG.finditer(text):
+        is_end = tag["end"] or tag["end_in_capitals"] or tag["end_of_channel"]
+        is_quoted = tag["quote"] and (not is_end or text.startswith(tag["quote"], tag.end()))
+        if is_end and (is_thinking or (is_first and not is_quoted)):
+            start, is_thinking = tag.end(), False
+        elif not (is_end or is_thinking or is_quoted):
+            kept.append(text[start : tag.start()])
+            is_thinking = True
+        is_first = False
+    return "".join(kept) + ("" if is_thinking else text[start:])
 
 
 def make_reply(raw: str | None, *, truncated: bool, thoughts: str = "", **usage: Any) -> Reply:

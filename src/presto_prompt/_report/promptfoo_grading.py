@@ -4,18 +4,20 @@ import json
 import re
 from typing import Any
 
-from presto_prompt._metrics import extract, final
+from presto_prompt._metrics import choices, numbers
+from presto_prompt._metrics.marks import worked_answer
 from presto_prompt._metrics.structured import bare_label, parse_json
 from presto_prompt._report.nunjucks import literal
 from presto_prompt._run.record import Details
 
 _UNFENCE = r"text = text.replace(/^```\w*\s*|\s*```$/g, '');"
+_UNTHINK = r"text = text.replace(/^[^]*?<\/[\w:]*(?:think|thought)\w*>\s*/i, '');"
 _FOLD = r"text = text.trim().toLowerCase().replace(/\s*[.。]$/, '');"
 _LETTER = (
     r"text = text.match(/(?:^\W*|\(|answer(?: is)?\W+)([a-z])(?![\w ])/i)?.[1].toLowerCase() ?? '';"
 )
 _LAST_NUMBER = r"text = text.replaceAll(',', '').match(/-?\d*\.?\d+(?:e[-+]?\d+)?/gi)?.pop() ?? '';"
-_BY_WORDS = ("f1", "chrf", "set")
+_BY_WORDS = ("f1", "chrf", "set", "ordered")
 
 
 class Grading:
@@ -33,7 +35,8 @@ class Grading:
     def transform(self) -> str:
         """JavaScript that reduces a reply to what is compared."""
         lines = [
-            "let text = (typeof output === 'string' ? output : JSON.stringify(output)).trim();"
+            "let text = (typeof output === 'string' ? output : JSON.stringify(output)).trim();",
+            _UNTHINK,
         ]
         if self._field or self._name == "json":
             lines.append(_UNFENCE)
@@ -68,6 +71,8 @@ class Grading:
             return ["These assertions compare with the label. Keep those of your own tests."]
         if self._name in ("final", "math"):
             return [f"promptfoo has no {self._name}. These assertions look for the label instead."]
+        if self._name in ("number", "choice", "json"):
+            return [f"These assertions read replies more simply than {self._name} does."]
         if self._name in _BY_WORDS:
             return [f"promptfoo has no {self._name}. These assertions use ROUGE-1 instead."]
         return []
@@ -81,16 +86,16 @@ class Grading:
             case "json":
                 return {"type": "equals", "value": _json_value(label)}
             case "choice":
-                return {"type": "equals", "value": extract.choice(label)}
+                return {"type": "equals", "value": choices.choice(label)}
             case "number":
                 return {"type": "javascript", "value": self._near(label)}
             case "final" | "math":
-                return {"type": "icontains", "value": literal(final.answer(label))}
+                return {"type": "icontains", "value": literal(worked_answer(label) or label)}
         kind = {"contains": "icontains", "regex": "regex"}.get(self._name, "equals")
         return {"type": kind, "value": literal(label)}
 
     def _near(self, label: str) -> str:
-        if (number := extract.label_number(label)) is None:
+        if (number := numbers.of_label(label)) is None:
             return "false"
         wanted, tolerance = float(number), float(self._argument.rstrip("%") or 0)
         if self._argument.endswith("%"):

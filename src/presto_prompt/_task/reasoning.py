@@ -6,15 +6,14 @@ from string import ascii_uppercase
 
 from presto_prompt._data.example import Example
 from presto_prompt._messages import Message
-from presto_prompt._metrics import choices, extract
+from presto_prompt._metrics import choices
+from presto_prompt._metrics.default import LETTER, QUANTITY
+from presto_prompt._metrics.marks import declarations
 
 BASELINE = "Let's think step by step."
 NUMBER_CUE = "Therefore, the answer (arabic numerals) is"
 PLAIN_CUE = "Therefore, the answer is"
 
-_LETTER_CUE = re.compile(r"Therefore, among A through ([A-Z]), the answer is")
-_REPEATED_CUE = re.compile(r"\banswer(?: \(arabic numerals\))? is\b[\s:]*", re.IGNORECASE)
-_LETTER_LABEL = re.compile(r"\(?[A-J][).]?")
 _OPTION = re.compile(r"(?<![\w.])([A-Z])[).:]")
 _ROWS_READ_FOR_OPTIONS = 20
 
@@ -26,9 +25,9 @@ def letter_cue(last: str = "E") -> str:
 def metric_for(rows: Sequence[Example]) -> str | None:
     """`number` or `choice` if every label is one, since a reasoned answer is rarely bare."""
     labels = {answer for row in rows for answer in row.answers}
-    if labels and all(map(extract.is_number, labels)):
+    if labels and all(map(QUANTITY.fullmatch, labels)):
         return "number"
-    return "choice" if labels and all(map(_LETTER_LABEL.fullmatch, labels)) else None
+    return "choice" if labels and all(map(LETTER.fullmatch, labels)) else None
 
 
 def cue_for(metric: str, rows: Sequence[Example]) -> str:
@@ -53,15 +52,11 @@ def second_stage(messages: Sequence[Message], reasoning: str, cue: str) -> list[
 
 
 def read_answer(reply: str, cue: str) -> str:
-    """What the metric grades in the second reply: the first number or letter after the cue."""
-    text = _REPEATED_CUE.split(reply, maxsplit=1)[-1].strip().removeprefix(":").strip()
-    if cue == NUMBER_CUE:
-        return extract.first_number(text) or extract.first_number(reply) or text
-    if letters := _LETTER_CUE.fullmatch(cue):
-        # Before a word, "A" is an article and "I" a pronoun.
-        alone = rf"(?<![\w'’])(?![AI] (?!is\b)[a-z])[A-{letters[1]}](?![\w'’])"
-        return found[0] if (found := re.search(alone, text)) else text
-    return text
+    """What the metric grades in the second reply, which continues the cue or repeats it."""
+    if cue != PLAIN_CUE:
+        return f"The answer is {reply}" if reply else ""
+    start = next((end for _, end in declarations(reply)), 0)
+    return reply[start:].strip().removeprefix(":").strip()
 
 
 def explain(cue: str) -> str:

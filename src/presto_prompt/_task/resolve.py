@@ -82,10 +82,6 @@ def make_metric(
     metric = choose_metric(spec, rows, answer_field=field, rubric=settings.rubric)
     if settings.judge is not None and not metric.needs_judge:
         raise InputError(f"The metric {metric.name} uses no judge. Leave out --judge or --metric.")
-    if answer_cue(settings, metric, ()) == reasoning.NUMBER_CUE:
-        metric.explanation = metric.explanation.replace(
-            "last number in the reply", "first number after the cue"
-        )
     return metric
 
 
