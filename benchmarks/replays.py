@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from presto_prompt._history.cleaning import clean, form
 from presto_prompt._study.landscape import Landscape
 from presto_prompt._study.replay import replay_seeds
+from presto_prompt._writers.cleaning import clean, form
 
 FOLDER = Path(__file__).parent / "landscapes"
 CURVE = (100, 165, 330, 660, 1000)

@@ -12,8 +12,8 @@ import with_gepa
 from task import Task
 
 from presto_prompt import Result, optimize
-from presto_prompt._eval.program import Prompt
 from presto_prompt._history.candidates import Candidate
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.record import CandidateRecord, Record, read_record, winner_of
 from presto_prompt._task.additions import example_turn
 

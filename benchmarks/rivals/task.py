@@ -17,7 +17,7 @@ from presto_prompt._messages import estimate_tokens
 from presto_prompt._run.job import Job, prepare
 from presto_prompt._settings.models import make_proposer
 from presto_prompt._settings.settings import Optimize
-from presto_prompt._writers.learning.rows import fields_of
+from presto_prompt._task.rows import fields_of
 from presto_prompt._writers.proposer import Proposer
 
 

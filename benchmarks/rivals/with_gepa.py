@@ -7,9 +7,9 @@ import numpy as np
 from task import Task
 
 from presto_prompt._data.example import Example
-from presto_prompt._eval.program import Prompt
 from presto_prompt._messages import Message
-from presto_prompt._task.template import format_inputs
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import format_inputs
 
 _REFLECTION_TOKENS = 4000  # Far more than a reflection takes, so that none is cut off.
 _CALLS_PER_VALIDATION_ROW = 10

@@ -11,16 +11,19 @@ from presto_prompt._errors import InputError, PrestoError, StoppedError
 if TYPE_CHECKING:
     from presto_prompt._api import evaluate, optimize
     from presto_prompt._calls.progress import Progress
+    from presto_prompt._loading import LoadedPrompt, load
     from presto_prompt._results import Evaluation, Result
 
 __all__ = [
     "Evaluation",
     "InputError",
+    "LoadedPrompt",
     "PrestoError",
     "Progress",
     "Result",
     "StoppedError",
     "evaluate",
+    "load",
     "optimize",
 ]
 
@@ -28,6 +31,8 @@ __all__ = [
 _HOMES = {
     "evaluate": "_api",
     "optimize": "_api",
+    "load": "_loading",
+    "LoadedPrompt": "_loading",
     "Evaluation": "_results",
     "Result": "_results",
     "Progress": "_calls.progress",

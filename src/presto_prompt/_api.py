@@ -2,21 +2,22 @@
 
 import functools
 import inspect
-import uuid
 from collections.abc import Callable
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
-from presto_prompt._errors import StoppedError
-from presto_prompt._files import cache_dir
+from presto_prompt._errors import InputError, StoppedError
+from presto_prompt._hashing import digest
 from presto_prompt._report.gate import write_gate
 from presto_prompt._report.html import write_report
 from presto_prompt._report.terminal import watch
 from presto_prompt._results import Evaluation, Result
 from presto_prompt._run import evaluate as evaluation
+from presto_prompt._run import migrate
 from presto_prompt._run import optimize as optimization
-from presto_prompt._run.job import Host, prepare
+from presto_prompt._run.folder import unfinished_in_cache
+from presto_prompt._run.job import Host, open_job
 from presto_prompt._run.plan import make_plan
 from presto_prompt._run.record import Record
 from presto_prompt._settings.declaration import Settings
@@ -84,30 +85,38 @@ def optimize(settings: Optimize) -> Result:
     name such as "openai:gpt-4.1-mini" or "hf:ID", or a callable, sync or async, from a list of
     chat messages to the reply. `prompt` is your current prompt, as text or chat messages.
 
-    The other arguments are the flags of `presto optimize`, with underscores. The same call with
-    the same `out` resumes; without `out`, the run gets a new folder in the cache.
+    The other arguments are the flags of `presto optimize`, with underscores. The same call
+    resumes a run that stopped. Without `out`, its folder is in the cache.
     `config` names a presto.toml to take the other arguments from; without it no file is read.
 
     Raises:
         InputError: A file, setting or model cannot be used as given.
         StoppedError: The run stopped early. Its `result` holds the best so far.
     """
-    folder = Path(settings.out or cache_dir() / "runs" / uuid.uuid4().hex[:12]).expanduser()
-    return optimize_in(folder, settings)
+    return optimize_in(Path(settings.out).expanduser() if settings.out else None, settings)
 
 
-def optimize_in(folder: Path, settings: Optimize, host: Host | None = None) -> Result:
+def optimize_in(folder: Path | None, settings: Optimize, host: Host | None = None) -> Result:
     published: list[Result] = []
 
     def publish(record: Record) -> None:
-        write_report(record, folder)
-        published.append(Result._from_record(record, folder, observer.shown))
+        write_report(record, job_folder)
+        published.append(Result._from_record(record, job_folder, observer.shown))
 
     with watch(quiet=settings.quiet) as observer:
-        job = prepare(settings, host=host)
+        try:
+            job = open_job(settings, folder, host)
+        except InputError:
+            # A finished run needs no rows, so it stands even if its file is refused today.
+            if folder is not None and migrate.is_finished_on(folder, settings):
+                return Result.load(folder)
+            raise
+        job_folder = folder or unfinished_in_cache(digest(job.fingerprint))
+        if folder is None and job_folder.exists():
+            job = open_job(settings, job_folder, host)
         observer.plan(make_plan(job))
         try:
-            optimization.run(job, folder, observer, publish)
+            optimization.run(job, job_folder, observer, publish)
         except StoppedError as error:
             error.result = published[0] if published else None
             raise

@@ -7,12 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from presto_prompt._errors import InputError
 from presto_prompt._eval.verdict import Comparison, Verdict
 from presto_prompt._messages import Message
 from presto_prompt._report import exports, html, summary
 from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
-from presto_prompt._run.record import Record, StopReason, added_tokens, read_record
+from presto_prompt._run.record import Record, StopReason
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,13 @@ class Result:
     """A run's outcome.
 
     Attributes:
-        instruction: The one to use: the winner if it is `improved` or `cheaper`, else your own.
-            If you gave no prompt, the winner.
-        prompt: Your prompt, in the form that you gave it, with `instruction` in place. With
-            `turns=True` it may be chat messages that hold examples, which `instruction` does not.
+        prompt: The one to use, in the form that you gave it: the winner if it is `improved` or
+            `cheaper`, else your own. With `turns=True` it may be chat messages that hold examples.
         winner: The best instruction on the search rows, whatever the verdict.
         verdict, test: The winner against the baseline on the sealed rows. None if stopped early.
         calls, cost: What was billed. `cost` is in dollars, and None if the price is unknown.
     """
 
-    instruction: str
     prompt: str | list[Message]
     winner: str | None
     verdict: Verdict | None
@@ -39,34 +37,54 @@ class Result:
     stop_reason: StopReason
     warnings: list[str]
     folder: Path
+    _instruction: str | None = field(repr=False)
     _record: Record = field(repr=False, compare=False)
     _shown: Collection[str] = field(default=(), repr=False, compare=False)
 
     @property
+    def instruction(self) -> str:
+        """The part of `prompt` that could change. Raises `InputError` if it has chat turns too."""
+        if self._instruction is None:
+            raise InputError(
+                "This prompt was tested with examples as chat turns, so its text alone is not what "
+                "was tested. Use `result.prompt`, or `presto_prompt.load(result.folder)`."
+            )
+        return self._instruction
+
+    @property
     def prompts(self) -> dict[str, str]:
         """The recommended text of each named prompt of a program, or part of a template."""
-        return dict(self._record.get("prompts") or {"instruction": self.instruction})
+        return self._record.prompts
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":
         """The result stored in a run's folder."""
         path = Path(folder).expanduser()
-        return cls._from_record(read_record(path), path)
+        return cls._from_record(Record.read(path), path)
 
     def export(
-        self, format: Literal["text", "messages", "promptfoo"] = "text", *, winner: bool = False
+        self,
+        format: Literal["text", "messages", "promptfoo", "prompt"] = "text",
+        *,
+        winner: bool = False,
     ) -> str:
-        """What `presto export` prints. With `winner`, for the winner instead of `instruction`."""
+        """What `presto export` prints. With `winner`, the winner, whatever the verdict."""
         return exports.export(self._record, format, winner=winner)
 
     def to_dict(self) -> dict[str, Any]:
         """What `presto optimize --json` prints."""
-        fields = {k: v for k, v in self._record.items() if k not in ("version", "details")}
-        places = {"folder": str(self.folder), "report": str(self.folder / REPORT)}
-        details = self._record["details"]
-        how = {name: details.get(name) for name in ("parameters", "proposer", "answer_cue")}
-        how["added_tokens"] = added_tokens(self._record)
-        return fields | how | {"spend": details["spend"]} | places
+        record, details = self._record, self._record.details
+        model = record.winning.model
+        return record.model_dump(exclude={"version", "details"}) | {
+            "parameters": dict(model.parameters) if model else {},
+            "proposer": details.proposer,
+            "answer_cue": record.template.answer_cue,
+            "added_tokens": record.added_tokens,
+            "spend": [entry.model_dump() for entry in details.spend],
+            "date": details.date,
+            "folder": str(self.folder),
+            "report": str(self.folder / REPORT),
+        }
 
     def __str__(self) -> str:
         return summary.of_run(self._record, self.folder, self._shown)
@@ -76,26 +94,23 @@ class Result:
 
     @classmethod
     def _from_record(cls, record: Record, folder: Path, shown: Collection[str] = ()) -> "Result":
-        test = record["test"]
-        comparison = test and Comparison(
-            test["score"],
-            test["baseline"],
-            test["gain"],
-            (test["interval"][0], test["interval"][1]),
-            test["rows"],
-            test["rows_needed"],
-        )
+        comparison = None
+        if (test := record.test) is not None:
+            interval = test.interval[0], test.interval[1]
+            comparison = Comparison(
+                test.score, test.baseline, test.gain, interval, test.rows, test.rows_needed
+            )
         return cls(
-            record["instruction"],
-            record["prompt"],
-            record["winner"],
-            record["verdict"],
-            comparison or None,
-            record["calls"],
-            record["cost"],
-            record["stop_reason"],
-            record["warnings"],
+            record.prompt,
+            record.winner,
+            record.verdict,
+            comparison,
+            record.calls,
+            record.cost,
+            record.stop_reason,
+            record.warnings,
             folder,
+            record.instruction,
             record,
             shown,
         )
@@ -109,6 +124,7 @@ class Evaluation(Evaluated):
         scores: One for each target and prompt: `target`, `prompt`, `score`, its 95% `interval`,
             and the `comparison` with the first.
         rows, failed: Rows that were scored, and rows left out for want of a score.
+        left_out: Rows that were not scored, since a prompt holds them as examples.
         calls, cost: What was billed. `cost` is in dollars, and None if the price is unknown.
         folder: The `out` folder with the page and every row's result, if there is one.
     """

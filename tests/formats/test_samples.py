@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import scenarios, tasks
+from support.runs import record_of
 from support.whitebox import levels_below, script_whitebox
 
 from presto_prompt import Result, optimize
@@ -79,7 +80,7 @@ def test_a_stopped_run_resumes_with_every_reply_that_it_paid_for(v1, monkeypatch
     stored = Result.load(v1 / "stopped")
     result = optimize(**settings(), out=v1 / "stopped")
     assert (stored.calls, result.calls) == (70, 70 + len(asked) - 3)  # Free probes do not count.
-    before, after = (run._record["details"]["candidates"] for run in (stored, result))
+    before, after = (record_of(run)["details"]["candidates"] for run in (stored, result))
     assert {"pool", "addition"} <= {candidate["origin"] for candidate in before}
     for old, new in zip(before, after[: len(before)], strict=True):
         assert new["instruction"] == old["instruction"]
@@ -113,5 +114,5 @@ def test_a_run_of_each_kind_resumes_and_pays_for_no_reply_twice(name, v1, monkey
             "SELECT key FROM calls WHERE phase != 'test' AND key != ''"
         ).fetchall()
     assert len(keys) == len(set(keys))
-    before, after = (run._record["details"]["candidates"] for run in (stored, result))
+    before, after = (record_of(run)["details"]["candidates"] for run in (stored, result))
     assert [c["instruction"] for c in before] == [c["instruction"] for c in after[: len(before)]]

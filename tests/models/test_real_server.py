@@ -4,6 +4,7 @@ import openai
 import pytest
 from support.asking import ask, ask_together
 from support.real_server import MODEL, needs_real_server, real_server
+from support.runs import record_of
 
 from presto_prompt import optimize
 from presto_prompt._models.base import Request
@@ -74,7 +75,7 @@ def test_a_whole_optimisation_and_its_export(url, tmp_path):
     assert (result.instruction, result.verdict) == (good, "improved")
     assert result.calls <= 80
 
-    row = result._record["details"]["rows"][0]
+    row = record_of(result)["details"]["rows"][0]
     messages = json.loads(result.export("messages").replace("{{input}}", row["inputs"]["input"]))
     with openai.OpenAI(base_url=url, api_key="none") as client:
         reply = client.chat.completions.create(messages=messages, **result.to_dict()["parameters"])

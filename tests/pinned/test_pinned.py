@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import scenarios, tasks
+from support.runs import record_of
 from support.server import ScriptedServer
 
 from presto_prompt._calls.progress import Observer
@@ -33,7 +34,7 @@ def assert_pinned(name, requests, found):
 
 
 def found_by(result):
-    details = result._record["details"]
+    details = record_of(result)["details"]
     candidates = [[c["instruction"], c["origin"], c["rows"]] for c in details["candidates"]]
     return {
         "winner": result.winner,

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from presto_prompt._data.prompt_file import MAX_PROMPT_BYTES, read_prompt_file
 from presto_prompt._errors import InputError
-from presto_prompt._task.prompt_file import MAX_PROMPT_BYTES, read_prompt_file
 
 CHAT = [{"role": "system", "content": "Sé breve.\r\n"}, {"role": "user", "content": "{{text}}"}]
 

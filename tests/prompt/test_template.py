@@ -2,8 +2,8 @@ import pytest
 
 from presto_prompt._data.example import Example, transcript
 from presto_prompt._errors import InputError
-from presto_prompt._task.prompts import parse_prompt, placeholders
-from presto_prompt._task.template import Template
+from presto_prompt._prompt.template import Template
+from presto_prompt._task.parsing import parse_prompt, placeholders
 
 ROW = Example({"text": "card lost"}, ("billing",))
 LONG = "You route support tickets to a team. " * 10

@@ -5,8 +5,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from presto_prompt._data.example import Example
-from presto_prompt._task.prompts import parse_prompt
-from presto_prompt._task.template import Template
+from presto_prompt._prompt.template import Template
+from presto_prompt._task.parsing import parse_prompt
 
 COLUMNS = ["text", "Price ($)", "2024: 名前"]
 HOLES = ["{{" + column + "}}" for column in COLUMNS]

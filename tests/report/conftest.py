@@ -2,7 +2,7 @@
 
 import pytest
 
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 
 OLD, NEW = "Name the team for this ticket.", "Name the team for this ticket in one word."
 # The label, the baseline's reply and the winner's: 3 fixed, 1 broken, 1 wrong and 3 right.

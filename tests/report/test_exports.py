@@ -2,6 +2,7 @@ import json
 
 import openai
 import pytest
+from support.runs import record_of
 from support.server import HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
@@ -64,7 +65,7 @@ def test_a_bare_client_sends_what_was_scored(tmp_path):
             quiet=True,
         )
         tested = [request.body for request in server.requests[-2 * result.test.rows :]]
-        word = result._record["details"]["rows"][0]["inputs"]["the word"]
+        word = record_of(result)["details"]["rows"][0]["inputs"]["the word"]
         messages = [
             turn | {"content": turn["content"].replace("{{the word}}", word)}
             for turn in json.loads(result.export("messages"))

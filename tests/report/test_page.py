@@ -12,7 +12,7 @@ from presto_prompt._report.diff import prompt_diff, text_diff
 from presto_prompt._report.html import notebook_card, write_report
 from presto_prompt._report.rows import RowSet
 from presto_prompt._report.summary import of_run
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 
 
 @pytest.fixture

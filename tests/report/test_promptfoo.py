@@ -10,8 +10,8 @@ import yaml
 from support.server import ScriptedServer
 
 from presto_prompt._data.example import Example
+from presto_prompt._prompt.template import Template
 from presto_prompt._report.exports import export
-from presto_prompt._task.template import Template
 
 PROMPTFOO = os.environ.get("PRESTO_PROMPTFOO")
 needs_promptfoo = pytest.mark.skipif(not PROMPTFOO, reason="set PRESTO_PROMPTFOO to run")

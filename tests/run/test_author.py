@@ -6,8 +6,8 @@ from unittest.mock import Mock
 import pytest
 
 from presto_prompt._models.base import Reply
-from presto_prompt._task.prompts import parse_prompt
-from presto_prompt._writers.learning.author import Author
+from presto_prompt._task.parsing import parse_prompt
+from presto_prompt._writers.author import Author
 
 ENDINGS = product(("old", "new", "lost", "shared"), ("card", "bank", "branch", "cheque", "loan"))
 CIRCLING = "Covers " + ", ".join(f"a payment that failed due to the {a} {b}" for a, b in ENDINGS)

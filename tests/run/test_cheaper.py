@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import scenarios, tasks
-from support.runs import outcome
+from support.runs import outcome, record_of
 
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._eval.judgement import at_no_loss
@@ -14,7 +14,7 @@ from presto_prompt._run.plan import make_plan
 from presto_prompt._search.base import Problem, Trial
 from presto_prompt._search.trimming import Trimming
 from presto_prompt._settings.settings import Optimize
-from presto_prompt._writers.trimming.deletions import sections
+from presto_prompt._writers.deletions import sections
 
 LABELS = ("red", "green", "blue")
 NEEDED = ["Multiples of three get the first colour.", "The next gets the second."]
@@ -130,7 +130,7 @@ def test_a_small_model_may_replace_a_large_one(small_knows, verdict):
     assert result.verdict == verdict
     assert set(asked) == {PADDED} and len(asked) == result.test.rows + 3
     if small_knows:
-        tokens = result._record["details"]["rows"][0]["baseline"]["input_tokens"]
+        tokens = record_of(result)["details"]["rows"][0]["baseline"]["input_tokens"]
         assert result.to_dict()["saving"]["cost"] == pytest.approx(9 * tokens / 1000, rel=0.01)
 
 

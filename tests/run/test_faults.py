@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 from support import tasks
-from support.runs import BASE, outcome
+from support.runs import BASE, outcome, record_of
 from support.server import (
     Completion,
     Delay,
@@ -181,7 +181,7 @@ def test_a_search_row_that_always_fails_is_missing_and_not_a_zero():
 
     with ScriptedServer(script) as server:
         result = run(server, patience=2, candidates=tasks.CANDIDATES[:2])
-    assert [c["score"] for c in result._record["details"]["candidates"]] == [1, 1, 1]
+    assert [c["score"] for c in record_of(result)["details"]["candidates"]] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -447,7 +447,7 @@ def test_a_dollar_cap_follows_the_measured_replies_and_not_the_guess():
     with ScriptedServer(judged) as server:
         settings = BASE | JUDGED | {"base_url": server.url, "price": (1, 4)}
         result = optimize(bare, **settings, max_cost=0.05)
-    assert result.to_dict()["test"]["rows"] == result._record["details"]["splits"]["test"]
+    assert result.to_dict()["test"]["rows"] == record_of(result)["details"]["splits"]["test"]
 
 
 def test_one_targets_refusal_does_not_change_the_next_targets_requests():

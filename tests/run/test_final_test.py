@@ -8,7 +8,7 @@ import zlib
 import numpy as np
 import pytest
 from support import scenarios, tasks
-from support.runs import BASE, COMMAND, optimize_arguments, presto
+from support.runs import BASE, COMMAND, optimize_arguments, presto, record_of
 from support.server import Completion, Hang, ScriptedServer
 
 from presto_prompt import optimize
@@ -50,7 +50,7 @@ class Drifting:
 
 
 def days(result):
-    rows = result._record["details"]["rows"]
+    rows = record_of(result)["details"]["rows"]
     return {(row["baseline"]["reply"][-1], row["winner"]["reply"][-1]) for row in rows}
 
 
@@ -109,7 +109,7 @@ def test_a_group_counts_once():
         return LABELS[(item + (not is_right)) % 3]
 
     result = run(target, rows, group="customer")
-    tested = [int(row["inputs"]["input"][5:]) for row in result._record["details"]["rows"]]
+    tested = [int(row["inputs"]["input"][5:]) for row in record_of(result)["details"]["rows"]]
     assert len(tested) == 10 * len({item // 10 for item in tested})
     assert result.test.interval[1] - result.test.interval[0] > 0.5
 
@@ -195,7 +195,7 @@ def test_calls_that_the_search_did_not_use_go_to_the_test():
 def test_more_candidates_than_the_cap_can_score_are_sampled_from_the_whole_file():
     candidates = [f"Way {number}: answer at level 5." for number in range(300)]
     result = run(tasks.answer, candidates=candidates, max_calls=300)
-    entries = result._record["details"]["candidates"][1:]
+    entries = record_of(result)["details"]["candidates"][1:]
     heard = [candidates.index(entry["instruction"]) for entry in entries if entry["rows"]]
     assert min(heard) < 75 and max(heard) > 225
     assert f"a sample of {len(heard)} of your 300 candidates" in str(result)

@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 from support import tasks
-from support.runs import outcome
+from support.runs import outcome, record_of
 from support.whitebox import Model, levels_below, script_whitebox
 
 from presto_prompt import InputError, optimize
@@ -25,7 +25,7 @@ def run(rows=None, **changes):
 
 
 def candidates(result):
-    return result._record["details"]["candidates"]
+    return record_of(result)["details"]["candidates"]
 
 
 def winner(result):
@@ -145,7 +145,7 @@ def test_a_repair_sees_the_leader_and_search_rows_that_it_got_wrong(monkeypatch)
     assert text.startswith("Instruction: Answer at level 6.")
     mistakes = re.findall(r"Input: (item \d+)\nWrong output: (\w+)\nRight output: (\w+)", text)
     labels = {row["input"]: row["output"] for row in tasks.rows()}
-    tested = {row["inputs"]["input"] for row in result._record["details"]["rows"]}
+    tested = {row["inputs"]["input"] for row in record_of(result)["details"]["rows"]}
     assert len(mistakes) == 4
     assert all(
         wrong != right == labels[item] and item not in tested for item, wrong, right in mistakes
@@ -206,7 +206,7 @@ def test_faulty_texts_cost_no_call_and_forms_share_one_preimage(monkeypatch):
     script_whitebox(monkeypatch, lambda text, chance: texts[chance.integers(5)])
     result = run(grow="none")
     assert len(candidates(result)) == 2
-    assert result._record["details"]["cleaned"] == {
+    assert record_of(result)["details"]["cleaned"] == {
         "merged": 1,
         "cut off": 1,
         "looping": 1,
@@ -268,7 +268,7 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(monkeypatch, tmp_path, sto
         run(**settings, callback=stop)
     resumed = run(**settings)
     assert outcome(resumed) == outcome(whole)
-    assert resumed._record["details"]["curve"] == whole._record["details"]["curve"]
+    assert record_of(resumed)["details"]["curve"] == record_of(whole)["details"]["curve"]
 
 
 def test_dear_examples_leave_the_final_test_its_dollars(monkeypatch):

@@ -6,12 +6,12 @@ import zlib
 
 import pytest
 from support import scenarios
-from support.runs import outcome
+from support.runs import outcome, record_of
 from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._history.obligations import lost_obligations
-from presto_prompt._writers.learning.topics import lines_in
+from presto_prompt._writers.obligations import lost_obligations
+from presto_prompt._writers.topics import lines_in
 
 PROMPT = "Send each parcel to its bay."
 CODE = re.compile(r"P(\d{4})")
@@ -60,7 +60,7 @@ class Models:
 
 
 def details(result):
-    return result._record["details"]
+    return record_of(result)["details"]
 
 
 def sealed(result):
@@ -224,7 +224,7 @@ def test_a_rows_text_stays_one_quoted_line():
 
 
 def test_an_endpoint_writes_for_itself_in_parts_that_fit_and_is_not_cut_off(monkeypatch):
-    monkeypatch.setattr("presto_prompt._run.job.open_whitebox", None)
+    monkeypatch.setattr("presto_prompt._whitebox.pooling.open_whitebox", None)
     models, long = Models(lambda m, row: "the very end" in text_of(m)), "Now this. " * 50
 
     def script(body, index):

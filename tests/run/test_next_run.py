@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import tasks
+from support.runs import record_of
 
 from presto_prompt import InputError, Result, optimize
 
@@ -49,7 +50,7 @@ def run(rows, **changes):
 
 
 def inputs_tested(result):
-    return {row["inputs"]["input"] for row in result._record["details"]["rows"]}
+    return {row["inputs"]["input"] for row in record_of(result)["details"]["rows"]}
 
 
 def test_the_last_winner_is_the_baseline_and_nothing_piles_up():
@@ -59,7 +60,7 @@ def test_the_last_winner_is_the_baseline_and_nothing_piles_up():
     assert (first.verdict, second.test.baseline, third.test.baseline) == ("improved", 1, 1)
     assert first.prompt == second.prompt == third.prompt
     assert third.export("messages") == first.export("messages")
-    for entry in third._record["details"]["candidates"]:
+    for entry in record_of(third)["details"]["candidates"]:
         assert entry["instruction"].count("What each label covers") <= 1
     assert inputs_tested(first) < inputs_tested(second)
 
@@ -76,7 +77,7 @@ def test_a_run_of_the_first_release_can_be_gone_on_from(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "formats/v1/finished", tmp_path / "old")
     settings = {"whitebox": "none", "candidates": [tasks.BEST], "quiet": True}
     result = optimize(tasks.rows(), target=tasks.answer, from_run=folder, **settings)
-    assert result._record["details"]["template"]["baseline"] == Result.load(folder).instruction
+    assert record_of(result)["details"]["template"]["baseline"] == Result.load(folder).instruction
     assert result.instruction == tasks.BEST
 
 
@@ -108,6 +109,6 @@ def test_wrong_labels_are_listed_with_their_lines_and_are_never_examples(tmp_pat
         }
         for number in flipped
     ]
-    shown = {turn for c in result._record["details"]["candidates"] for turn in c["turns"]}
+    shown = {turn for c in record_of(result)["details"]["candidates"] for turn in c["turns"]}
     assert shown and not shown & {rows[number]["input"] for number in flipped}
     assert result.test.score < 1  # The flipped test rows still count against the winner.

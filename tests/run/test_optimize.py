@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import tasks
 from support.models import SMALL
-from support.runs import BASE, outcome
+from support.runs import BASE, outcome, record_of
 
 import presto_prompt
 from presto_prompt import InputError, Result, evaluate, optimize
@@ -36,7 +36,7 @@ def spy(target=tasks.answer):
 
 
 def items_tested(result):
-    return [int(row["inputs"]["input"].split()[1]) for row in result._record["details"]["rows"]]
+    return [int(row["inputs"]["input"].split()[1]) for row in record_of(result)["details"]["rows"]]
 
 
 def test_the_public_names():

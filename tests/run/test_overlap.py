@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import clock, tasks
-from support.runs import outcome
+from support.runs import outcome, record_of
 
 from presto_prompt import optimize
 from presto_prompt._calls.ledger import Ledger
@@ -76,7 +76,7 @@ def uneven(seed):
 
 
 def found(result):
-    return outcome(result), result._record["details"]["curve"], result.stop_reason
+    return outcome(result), record_of(result)["details"]["curve"], result.stop_reason
 
 
 def most_pending(folder):
@@ -102,7 +102,7 @@ def test_neither_arrival_nor_concurrency_changes_a_request(models, settings, tmp
 @pytest.mark.parametrize("settings", [LEARNING, JUDGED])
 def test_a_kill_with_batches_in_flight_resumes_to_the_same_result(models, settings, tmp_path):
     delay, moments = uneven(1), (45, 110, 190)
-    settings = settings | {"concurrency": 32 - 3}  # With the probes, that fills the reserve.
+    settings = settings | {"concurrency": 32}
 
     def copy_and_delay():
         if len(models.sent) in moments:  # The files as a kill would leave them.

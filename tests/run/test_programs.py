@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support import scenarios, tasks
-from support.runs import outcome
+from support.runs import outcome, record_of
 
 from presto_prompt import InputError, optimize
 from presto_prompt._cli.main import main
@@ -94,7 +94,7 @@ def test_a_prompt_with_a_field_keeps_its_cue_last_and_stays_out_of_the_steps():
     assert result.test.score == 1
     assert result.prompts["ask"].endswith("\n\nName the colour of {item}?")
     assert "The user's message" not in result.prompts["ask"]
-    row = result._record["details"]["rows"][0]
+    row = record_of(result)["details"]["rows"][0]
     assert row["winner"]["steps"][0]["input"] == f"[ask] {row['inputs']['input']}?"
 
 
@@ -161,7 +161,7 @@ def test_candidates_alone_are_scored_as_written():
     rule = "Name the colour of {number}. Multiples of three are red."
     result = run(own_client, target=None, proposer=None, whitebox="none", candidates=[rule])
     assert result.prompts == PROMPTS | {"answer": rule}
-    assert len(result._record["details"]["candidates"]) == 2
+    assert len(record_of(result)["details"]["candidates"]) == 2
 
 
 def test_an_agent_calls_tools_whose_description_is_a_prompt():
@@ -181,19 +181,19 @@ def test_an_agent_calls_tools_whose_description_is_a_prompt():
 
     result = run(agent, target=target)
     assert (result.test.score, result.prompts["find"]) == (1, "Give the number exactly.")
-    steps = result._record["details"]["rows"][0]["winner"]["steps"]
+    steps = record_of(result)["details"]["rows"][0]["winner"]["steps"]
     assert [step["prompts"] for step in steps] == [["find", "answer"], ["answer"]]
 
 
 def test_a_later_exception_or_an_endless_loop_costs_one_row():
-    tested = [row["inputs"]["input"] for row in run()._record["details"]["rows"]]
+    tested = [row["inputs"]["input"] for row in record_of(run())["details"]["rows"]]
 
     def faulty(prompts, inputs, llm):
         while inputs["input"] == tested[0]:
             llm(turns("Again.", "item 2"))
         return 1 / 0 if inputs["input"] == tested[1] else pipeline(prompts, inputs, llm)
 
-    rows = run(faulty)._record["details"]["rows"]
+    rows = record_of(run(faulty))["details"]["rows"]
     failed = [row["winner"]["feedback"] for row in rows if not row["winner"]["score"]]
     assert len(failed) == 2
     assert "more than 30 calls" in failed[0] and "ZeroDivisionError" in failed[1]

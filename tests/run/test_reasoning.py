@@ -6,6 +6,7 @@ import re
 
 import pytest
 from click.testing import CliRunner
+from support.runs import record_of
 
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._cli.main import app
@@ -13,7 +14,7 @@ from presto_prompt._data.example import Example
 from presto_prompt._metrics import choose_metric
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import reasoning
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 from presto_prompt._task.reasoning import NUMBER_CUE, PLAIN_CUE, letter_cue
 
 GOOD = "Work it out carefully."
@@ -107,7 +108,7 @@ def test_a_run_is_capped_reported_exported_and_confirmed(tmp_path, capsys, monke
     assert (result.instruction, result.verdict, result.test.score) == (GOOD, "improved", 1)
     assert result.calls == len(solver.asked) <= 150
     assert solver.asked[0].endswith("A: Let's think step by step.")
-    row = result._record["details"]["rows"][0]
+    row = record_of(result)["details"]["rows"][0]
     assert row["winner"]["label"] == row["label"]
 
     assert json.loads(result.export("messages")) == [

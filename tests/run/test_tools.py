@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import scenarios
-from support.runs import outcome
+from support.runs import outcome, record_of
 from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, evaluate, optimize
@@ -90,7 +90,7 @@ def test_a_run_learns_from_wrong_arguments_and_reports_them():
     feedback = "In order, count is 1 and should be 12."
     assert feedback in question["content"]
     assert feedback in (result.folder / "report.html").read_text()
-    tried = "".join(c["instruction"] for c in result._record["details"]["candidates"])
+    tried = "".join(c["instruction"] for c in record_of(result)["details"]["candidates"])
     assert "You call the tool stock with item = " in tried and '"arguments"' not in tried
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from support import tasks
-from support.runs import COMMAND, outcome
+from support.runs import COMMAND, outcome, record_of
 from support.server import Completion, Hang, HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
@@ -253,7 +253,7 @@ def test_a_greedy_proposer_leaves_the_test_whole(caps, reason, sent):
     result = run(proposer="ollama:p", options={"batch": 500}, **prices, **caps)
     assert (result.stop_reason, result.test.rows) == (
         reason,
-        result._record["details"]["splits"]["test"],
+        record_of(result)["details"]["splits"]["test"],
     )
     assert result.calls == len(sent) <= caps.get("max_calls", 200)
     assert result.cost <= caps.get("max_cost", 1)

@@ -1,5 +1,6 @@
 """Whole runs of the made-up task, in this process or through the command."""
 
+import json
 import os
 import subprocess
 import sys
@@ -16,10 +17,15 @@ BASE = {
 COMMAND = [sys.executable, "-m", "presto_prompt"]
 
 
+def record_of(result):
+    """The run's result.json."""
+    return json.loads((result.folder / "result.json").read_text())
+
+
 def outcome(result):
     """All that a run found, apart from what it cost."""
-    details = result._record["details"]
-    return result.instruction, result.verdict, result.test, details["candidates"]
+    details = record_of(result)["details"]
+    return result.prompt, result.verdict, result.test, details["candidates"]
 
 
 def presto(*arguments, cwd=None, **environment):

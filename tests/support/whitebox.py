@@ -43,7 +43,9 @@ def script_whitebox(monkeypatch, write):
         advance(recipe.size)
         return Pool.from_texts(texts, features, recipe.exemplar_keys, {"whitebox": model.name})
 
-    monkeypatch.setattr("presto_prompt._run.job.open_whitebox", lambda settings, target: Model())
+    monkeypatch.setattr(
+        "presto_prompt._whitebox.pooling.open_whitebox", lambda settings, target: Model()
+    )
     monkeypatch.setattr("presto_prompt._whitebox.pool.build.build_pool", build_pool)
     return recipes
 

@@ -43,7 +43,9 @@ class Budget:
 
     def logical(self, role: str | None = None, without: Collection[str] = ()) -> Amount:
         """What the replies in hand cost with no cache and no fault. The search plans on it."""
-        calls = (c for c in self._ledger.calls if c.state != "discarded" and c.key not in without)
+        in_hand = self._ledger.replies
+        calls = (c for c in self._ledger.calls if c.key in in_hand and c.key not in without)
+        calls = (c for c in calls if c.state != "discarded")
         replies = {c.key: c.reply for c in calls if c.reply and role in (None, c.role)}
         return Amount(len(replies), math.fsum(reply.cost or 0 for reply in replies.values()))
 

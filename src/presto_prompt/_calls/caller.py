@@ -52,6 +52,8 @@ class Caller:
         self.target, self._role, self._accounts = target, role, accounts
         self.gate = Gate(target.concurrency, accounts.patience)
         self._identity, self._place = target.identity(), place
+        # A ledger of an earlier release may know the model by a name that the cache must not.
+        self._older_name = accounts.ledger.latest(f"identity:{digest(self._identity)}")
         self._buying: dict[str, asyncio.Lock] = {}
         self.known_good: Request | None = None
         """A request that should work: the latest that has, or one that the check suggests."""
@@ -77,13 +79,15 @@ class Caller:
 
     def key(self, request: Request) -> str:
         """The request's name in the ledger and the cache."""
-        return digest([self._identity or self._place, request.to_json()])
+        return digest([self._older_name or self._identity or self._place, request.to_json()])
 
     async def reply(self, request: Request, phase: Phase, key: str | None = None) -> Reply:
         """The same request is answered once in a run, however often and whenever it is asked."""
         ledger, cache = self._accounts.ledger, self._accounts.cache
         key = key or self.key(request)
-        cacheable = self._identity is not None and phase not in _FRESH_PHASES
+        cacheable = (
+            self._identity is not None and not self._older_name and phase not in _FRESH_PHASES
+        )
         async with self._buying.setdefault(key, asyncio.Lock()):
             cached = cache.get(self._model, key) if cacheable else None
             if (reply := ledger.replies.get(key)) is not None:
@@ -91,7 +95,9 @@ class Caller:
             else:
                 for caller in self._accounts.callers:
                     await caller.require_unchanged()
-                if cached and phase != "check":
+                if (reply := ledger.inherited.get(key)) is not None:
+                    ledger.write(Call(key, phase, self._role, "cached", False, 0.0, reply))
+                elif cached and phase != "check":
                     reply = await self._from_cache(request, key, phase, cached)
                 if reply is None:
                     reply = await self._buy(request, key, phase)

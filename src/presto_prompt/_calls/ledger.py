@@ -4,8 +4,8 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from presto_prompt._errors import InputError
 from presto_prompt._files import write_whole
 from presto_prompt._models.base import Reply
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _SCHEMA = f"""
 BEGIN;
@@ -24,7 +24,7 @@ CREATE TABLE calls (
     key TEXT NOT NULL,       -- hash of all that affects the reply
     phase TEXT NOT NULL,
     role TEXT NOT NULL,      -- target, judge or proposer
-    state TEXT NOT NULL,     -- reserved, answered, cached, failed, or discarded
+    state TEXT NOT NULL,     -- reserved, answered, cached, failed, discarded, or inherited
     billed INTEGER NOT NULL, -- whether it counts against the caps
     cost REAL,               -- dollars billed, or reserved; NULL if the price is unknown
     reply TEXT
@@ -32,15 +32,9 @@ CREATE TABLE calls (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-# Version 2 adds fields to events, and each has a default. So only the number changes.
-_FROM_VERSION_1 = """
-BEGIN;
-INSERT INTO events VALUES (NULL, 'migrated', '1');
-PRAGMA user_version = 2;
-COMMIT;
-"""
 # The XOR of every row's CRC. SQLite itself notices neither a changed byte nor a lost row.
 _CHECKSUM = "CREATE TABLE IF NOT EXISTS checksum (value INTEGER NOT NULL)"
+_SET_CHECKSUM = "REPLACE INTO checksum (rowid, value) VALUES (1, ?)"
 _PAGES_IN_THE_LOG = 256  # A copy that leaves out SQLite's log file lacks about 40 calls at most.
 _FAULTS_OF_THE_MACHINE = ("BUSY", "CANTOPEN", "FULL", "IOERR", "NOMEM", "READONLY")
 
@@ -68,7 +62,10 @@ class Call:
 
 
 class Ledger:
-    """Each write is its own transaction. Without a path, the ledger lives in memory."""
+    """Each write is its own transaction. Without a path, the ledger lives in memory.
+
+    One of an older `version` has the same tables. A run converts its events with `migrate`.
+    """
 
     def __init__(self, path: Path | None) -> None:
         if path and not path.exists():  # Made whole, so that a file without tables is damaged.
@@ -106,10 +103,7 @@ class Ledger:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_IN_THE_LOG}")
-        if version < FORMAT_VERSION:
-            self._db.execute("DELETE FROM checksum")
-            self._db.executescript(_FROM_VERSION_1)
-            self._read()
+        self.version: int = version
 
     def _read(self) -> None:
         events = self._db.execute("SELECT id, kind, value FROM events").fetchall()
@@ -125,19 +119,43 @@ class Ledger:
             Call(key, phase, role, state, bool(billed), cost, reply and load_reply(reply), number)
             for number, key, phase, role, state, billed, cost, reply in rows
         ]
-        self.replies = {c.key: c.reply for c in self.calls if c.reply and c.state != "discarded"}
-        self.inherited = frozenset(self.replies)
+        usable = (call for call in self.calls if call.state not in ("discarded", "inherited"))
+        self.replies = {call.key: call.reply for call in usable if call.reply}
+        self.stored_earlier = frozenset(self.replies)
         """The keys of the replies that an earlier process stored."""
+        self.inherited = {c.key: c.reply for c in self.calls if c.reply and c.state == "inherited"}
+        """The replies of a search that an earlier release began. They count once asked again."""
+
+    @contextmanager
+    def upgrading(self) -> Iterator[Callable[[str], object]]:
+        """Make all of the block's changes, and this release's version, or none of them.
+
+        Yields a function that runs a statement of SQL.
+        """
+        with self._transaction():
+            yield self._db.execute
+            self._read()
+            self._db.execute(_SET_CHECKSUM, (self._checksum,))
+            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.version = FORMAT_VERSION
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
+        with self._db:
+            self._db.execute("BEGIN")
+            yield
 
     def _put(self, table: str, number: int | None, values: tuple[object, ...]) -> tuple[int, int]:
         """Write a row and the new checksum together. Returns the row's number and its CRC."""
-        with self._db:
-            self._db.execute("BEGIN")
+        with self._transaction():
             statement = f"REPLACE INTO {table} VALUES (?{', ?' * len(values)})"
             written = self._db.execute(statement, (number, *values)).lastrowid or 0
             crc = checksum_of((written, *values))
             checksum = self._checksum ^ self._crcs.get(number, 0) ^ crc
-            self._db.execute("REPLACE INTO checksum (rowid, value) VALUES (1, ?)", (checksum,))
+            self._db.execute(_SET_CHECKSUM, (checksum,))
         self._checksum = checksum
         return written, crc
 
@@ -153,7 +171,7 @@ class Ledger:
             self.calls.append(call)
         if call.state == "discarded":
             self.replies.pop(call.key, None)
-        elif call.reply:
+        elif call.reply and call.state != "inherited":
             self.replies[call.key] = call.reply
 
     def discard(self, keys: Collection[str]) -> None:

@@ -15,7 +15,7 @@ class Samples:
     def __init__(self, ledger: Ledger, role: str, model: str) -> None:
         self._ledger, self._event = ledger, f"sample:{role}:{model}"
         self._count = sum(
-            call.role == role and call.key in ledger.inherited for call in ledger.calls
+            call.role == role and call.key in ledger.stored_earlier for call in ledger.calls
         )
         self._earlier = {key: Request(**request) for key, request in ledger.events(self._event)}
 
@@ -32,7 +32,7 @@ class Samples:
 
     def earlier(self) -> list[tuple[Request, Reply]]:
         """From both ends of the run in turn, and those with a reply of their own first."""
-        keys = [key for key in self._earlier if key in self._ledger.inherited]
+        keys = [key for key in self._earlier if key in self._ledger.stored_earlier]
         first: dict[str, tuple[Request, Reply]] = {}
         others = []
         for key in dict.fromkeys(chain.from_iterable(zip(reversed(keys), keys, strict=True))):

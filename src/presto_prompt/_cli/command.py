@@ -76,7 +76,8 @@ class Command(click.Command):
         typed = self.make_parser(ctx).parse_args(list(args))[2]
         ctx.meta["typed"] = [flag.name for flag in typed]
         for flag, count in Counter(typed).items():
-            if count > 1 and not flag.multiple:
+            setting = self._settings.get(str(flag.name))
+            if count > 1 and not flag.multiple and not (setting and setting.overrides):
                 remedy = "Give it once."
                 if _ABOUT_A_MODEL.search(str(flag.name)):
                     remedy += (
@@ -157,6 +158,7 @@ def _parameter(name: str, setting: Setting) -> click.Parameter:
         return click.Option([f"{flag}/--no-{flag[2:]}", name], default=None, help=setting.help)
     repeats = setting.repeats or setting.form.pairs
     text = f"{setting.help} Repeatable." if repeats else setting.help
+    text += " If repeated, the last holds." * setting.overrides
     return click.Option([flag, name], metavar=setting.metavar, multiple=repeats, help=text)
 
 

@@ -20,10 +20,10 @@ def report(arguments: Arguments) -> None:
 def export(arguments: Arguments) -> None:
     """Print a run's recommended prompt, exactly as it was scored."""
     from presto_prompt._report import exports
-    from presto_prompt._run.record import read_record
+    from presto_prompt._run.record import Record
 
     form, winner = arguments.get("format", "text"), arguments.get("winner", False)
-    text = exports.export(read_record(arguments["run"]), form, winner=winner)
+    text = exports.export(Record.read(arguments["run"]), form, winner=winner)
     if sys.stdout.isatty():
         print(printable(text))
     else:

@@ -8,7 +8,7 @@ from typing import Self, TypedDict
 
 from presto_prompt._hashing import digest, digest_texts
 from presto_prompt._messages import Message, Tools
-from presto_prompt._tool_calls import read_calls
+from presto_prompt._prompt.conversation import transcript
 
 _TYPED_AS = {
     "'": "‘’‚‛ʼ",
@@ -31,16 +31,6 @@ class Conversation(str):
         text = super().__new__(cls, transcript(turns))
         text.turns = tuple(turns)
         return text
-
-
-def transcript(turns: Sequence[Message]) -> str:
-    lines = []
-    for turn in turns:
-        calls = read_calls(turn.get("tool_calls"))
-        if turn["content"] or not calls:
-            lines.append(f"{turn['role'].capitalize()}: {turn['content']}")
-        lines += [f"Assistant calls {call.in_words}." for call in calls]
-    return "\n".join(lines)
 
 
 class Check(TypedDict):

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from presto_prompt._data.example import Example
-from presto_prompt._eval.program import Program, Prompt
+from presto_prompt._eval.program import Program
 from presto_prompt._eval.usage import Usage
 from presto_prompt._messages import Message, estimate_tokens, tokens_of_tools
 from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Target
+from presto_prompt._prompt.prompt import Prompt
 
 _SAMPLE = 200
 _UNLABELLED_REPLY_TOKENS = 150

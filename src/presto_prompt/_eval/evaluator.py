@@ -10,13 +10,14 @@ from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.progress import Phase
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example, fold
-from presto_prompt._eval.program import Ask, Program, Prompt, Step, Trace
+from presto_prompt._eval.program import Ask, Program, Step, Trace
 from presto_prompt._eval.room import ask_with_room, most_tokens
 from presto_prompt._eval.usage import Usage
 from presto_prompt._messages import Message
 from presto_prompt._metrics import Grade, Metric
 from presto_prompt._metrics.structured import keys_of
 from presto_prompt._models.base import Reply, Request
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._settings.models import Models
 from presto_prompt._task.additions import LABEL_METRICS
 

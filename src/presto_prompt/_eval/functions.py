@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,13 +11,14 @@ from presto_prompt._callables import users_traceback
 from presto_prompt._data.example import Example
 from presto_prompt._data.layouts.messages import read_turns
 from presto_prompt._data.layouts.tools import read_tools
-from presto_prompt._eval.program import Ask, Program, Prompt, Step, Trace
+from presto_prompt._data.prompt_file import check_messages
+from presto_prompt._eval.program import Ask, Program, Step, Trace
 from presto_prompt._messages import Message
 from presto_prompt._models.base import Request
 from presto_prompt._models.own_client import as_answer, in_own_thread, is_async
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import format_inputs
 from presto_prompt._task.programs import FIELD, takes_llm
-from presto_prompt._task.prompt_file import check_messages
-from presto_prompt._task.template import Template
 
 MOST_CALLS_OF_A_ROW = 30
 
@@ -36,12 +37,11 @@ class FunctionProgram(Program):
     """`calls` is how many a row is expected to take. A function may return its own `Trace`."""
 
     function: Callable[..., Any]
-    template: Template
     calls: int
     most_calls: int
 
     async def run(self, prompt: Prompt, row: Example, ask: Ask) -> Trace:
-        prompts = prompt.by_name(self.template)
+        prompts = prompt.texts
         calls = _Calls(ask, self.max_tokens, prompts, self.most_calls)
         answer, error = None, None
         try:
@@ -65,7 +65,7 @@ class FunctionProgram(Program):
     def expected_tokens(self, read: int, label: int, written: int | None) -> list[tuple[int, int]]:
         """`read` covers all the prompts, which the calls share between them."""
         return (
-            super().expected_tokens(read // len(self.template.turns), label, written) * self.calls
+            super().expected_tokens(read // len(self.baseline.texts), label, written) * self.calls
         )
 
     async def _call(self, prompts: dict[str, str], inputs: dict[str, str], calls: "_Calls") -> Any:
@@ -140,31 +140,21 @@ def _checked(messages: object) -> list[Message]:
 class OwnClientProgram(Program):
     """A function that calls its own model. A whole rollout is one request, to `OwnClient`."""
 
-    template: Template
-
     async def run(self, prompt: Prompt, row: Example, ask: Ask) -> Trace:
-        content = json.dumps([prompt.by_name(self.template), row.inputs])
+        content = json.dumps([prompt.texts, row.inputs])
         reply = await ask(Request([Message(role="user", content=content)], self.max_tokens))
         return Trace(reply.text, reply, (), reply.detail or None)
 
 
-def program_of_function(
-    function: Callable[..., Any], template: Template, most_calls: int
-) -> Program:
+def program_of_function(function: Callable[..., Any], baseline: Prompt, most_calls: int) -> Program:
     def render(prompt: Prompt, row: Example) -> list[Message]:
         """No request, but about as long as a row's requests together."""
-        return prompt.messages(replace(template, layout="chat"), row)
+        texts = [*prompt.texts.values(), format_inputs(row.inputs)]
+        return [Message(role="user", content=text) for text in texts]
 
-    baseline = Prompt(template.baseline)
     if not takes_llm(function):
-        return OwnClientProgram(render, baseline, template=template)
-    calls = len(template.turns)
+        return OwnClientProgram(render, baseline)
+    calls = len(baseline.texts)
     return FunctionProgram(
-        render,
-        baseline,
-        1024,
-        function=function,
-        template=template,
-        calls=calls,
-        most_calls=most_calls,
+        render, baseline, 1024, function=function, calls=calls, most_calls=most_calls
     )

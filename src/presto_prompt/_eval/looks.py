@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
 from presto_prompt._eval.paired import Paired
-from presto_prompt._eval.program import Prompt
 from presto_prompt._hashing import digest
+from presto_prompt._prompt.prompt import Prompt
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,13 @@ class Looks:
     number: int = 1  # of this look, among those that asked the same question of these rows
 
 
-def look_name(session: Session, winner: Prompt, rows: int) -> str:
-    return digest([session.ledger.latest("id"), winner.text, rows, *winner.turns, *winner.others])
+def look_name(ledger: Ledger, winner: Prompt, rows: int) -> str:
+    turns = [text for pair in winner.example_turns for text in pair]
+    return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others])
 
 
 def begin_look(session: Session, rows: Sequence[Example], winner: Prompt, caps: object) -> Looks:
-    look = look_name(session, winner, len(rows))
+    look = look_name(session.ledger, winner, len(rows))
     earlier = [e["rows"] for e in session.ledger.events("look") if e["look"] != look]
     session.ledger.append("look", {"look": look, "rows": len(rows), "caps": caps})
     elsewhere = session.cache.look_at([row.family for row in rows], look)
@@ -37,15 +39,13 @@ def number_look(session: Session, test: Paired, question: str | None) -> int:
     """
     result = digest([test.scores(0), test.scores(-1), [row.key for row in test.rows]])
     numbers: dict[str, int] = dict(session.ledger.events("look result"))
-    # Version 1 recorded no results, only that a test had finished.
-    unnamed = sum("looks" not in run["record"]["test"] for run in session.ledger.events("finished"))
     if question is not None:
         families = [row.family for row in test.rows]
         for name, count in Counter(session.cache.looks_at(families, f"{question}:")).items():
             if 2 * count >= len(families):
                 _, number, earlier = name.split(":")
                 numbers.setdefault(earlier, int(number))
-    look = numbers.get(result) or max([unnamed, *numbers.values()]) + 1
+    look = numbers.get(result) or max(numbers.values(), default=0) + 1
     session.ledger.append("look result", [result, look])
     if question is not None:
         session.cache.record_look(families, f"{question}:{look}:{result}")

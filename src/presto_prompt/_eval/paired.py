@@ -12,9 +12,9 @@ from presto_prompt._calls.progress import Phase
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Evaluator, Rollout, begin_together, explain_gaps
-from presto_prompt._eval.program import Prompt
 from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import Comparison, compare
+from presto_prompt._prompt.prompt import Prompt
 
 MOST_LOST_FOR_A_VERDICT = 0.05
 
@@ -57,7 +57,7 @@ def score_paired(
 ) -> Paired:
     """If a cap is reached after `fewest_rows` whole rows, those stand for all."""
     first, session = arms[0][0], arms[0][0].session
-    sample = _next_sample(first, phase)
+    sample = _next_sample(first)
     scored = _stored(arms, rows, range(sample))
     session.begin(phase, len(arms) * len(rows), len(arms) * len(scored))
     arms = [(replace(evaluator, sample=sample), prompt) for evaluator, prompt in arms]
@@ -80,13 +80,12 @@ def score_paired(
     )
 
 
-def _next_sample(evaluator: Evaluator, phase: Phase) -> int:
+def _next_sample(evaluator: Evaluator) -> int:
     """Each attempt's requests have a sample number of their own, which sets their keys apart."""
     ledger = evaluator.session.ledger
-    if (last := ledger.latest("paired")) is None:  # Version 1 had no such event, and one sample.
-        last = 0 if any(call.phase == phase for call in ledger.calls) else -1
-    ledger.append("paired", last + 1)
-    return int(last + 1)
+    sample = len(ledger.events("paired"))
+    ledger.append("paired", sample)
+    return sample
 
 
 def _stored(

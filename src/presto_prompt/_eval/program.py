@@ -1,69 +1,17 @@
 """A program turns a prompt and a row into an answer, through one or more calls to the target."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import cycle
 
 from presto_prompt._data.example import Example
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._models.base import Reply, Request
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.reasoning import read_answer, second_stage
-from presto_prompt._task.template import Template
 
 _BYTES_PER_TOKEN = 4
 _REASONING_TOKENS = 150
 _TOKENS_AROUND_AN_ANSWER = 10
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """The part of a program that a search may change.
-
-    `turns` are examples to send as chat turns: a user's text, its reply, the next text, and so on.
-    `others` are new texts for the template's other named parts, each after its name.
-    """
-
-    text: str
-    turns: tuple[str, ...] = ()
-    others: tuple[tuple[str, str], ...] = ()
-
-    @property
-    def length(self) -> int:
-        return len(self.text) + sum(map(len, self.turns))
-
-    @property
-    def tokens(self) -> int:
-        return estimate_tokens(self.text) + sum(estimate_tokens(turn) + 4 for turn in self.turns)
-
-    def by_name(self, template: Template) -> dict[str, str]:
-        """The text of every part."""
-        texts = {part.name: template.text_of(part) for part in template.parts}
-        return texts | dict(self.others) | {template.name: self.text}
-
-    def messages(self, template: Template, row: Example | None = None) -> list[Message]:
-        """The request for a row. Without one, it has `{{column}}` where a row's values go."""
-        template = template.with_parts(dict(self.others)) if self.others else template
-        messages = template.render(self.text, row) if row else template.messages(self.text)
-        if not self.turns:
-            return messages
-        # They precede the row's own turns, of which a conversation has several.
-        bare = template.messages(self.text)
-        place = max(index for index, turn in enumerate(bare) if turn["role"] == "user")
-        place = max(place, int(messages[0]["role"] in ("system", "developer")))
-        turns = zip(cycle(("user", "assistant")), self.turns)
-        return [
-            *messages[:place],
-            *(Message(role=r, content=c) for r, c in turns),
-            *messages[place:],
-        ]
-
-    def as_given(self, template: Template) -> str | list[Message]:
-        """The user's prompt with this one in place: in their form, or as messages for turns."""
-        if not self.turns:
-            return template.with_parts(dict(self.others)).prompt_text(self.text)
-        messages = self.messages(template)
-        is_added = template.layout == "chat" and template.turns[-1][0] != "user"
-        return messages[:-1] if is_added else messages
 
 
 @dataclass(frozen=True)
@@ -158,12 +106,12 @@ class TwoStages(Program):
         return Request(second_stage(messages, reasoning, self.cue), limit)
 
 
-def program_of(template: Template, answer_cue: str | None = None) -> Program:
-    """The program that sends the user's template, in two stages if there is a cue."""
+def program_of(baseline: Prompt, variables: Mapping[str, str] | None = None) -> Program:
+    """The program that sends a prompt as it renders, in two stages if its template has a cue."""
 
     def render(prompt: Prompt, row: Example) -> list[Message]:
-        return prompt.messages(template, row)
+        return prompt.render({**row.inputs, **(variables or {})}, row.turns)
 
-    if answer_cue is None:
-        return Program(render, Prompt(template.baseline))
-    return TwoStages(render, Prompt(template.baseline), cue=answer_cue)
+    if (cue := baseline.template.answer_cue) is None:
+        return Program(render, baseline)
+    return TwoStages(render, baseline, cue=cue)

@@ -8,8 +8,8 @@ from presto_prompt._calls.recheck import Recheck
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Evaluator
-from presto_prompt._eval.program import Prompt
 from presto_prompt._hashing import digest
+from presto_prompt._prompt.prompt import Prompt
 
 _MOST_GRADED = 24  # A metric may be slow, or call a model of its own.
 _CHANGED = (

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, dataclass
 from itertools import islice
-from typing import Any, TypedDict
+from typing import Any
 
 from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.session import Session
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._eval.usage import Usage
-from presto_prompt._history.candidates import Candidate, Candidates, Origin, Round
+from presto_prompt._history.candidates import Candidates, Origin, Round
 from presto_prompt._search.base import Search, Trial
 
 Score = Callable[[Sequence[tuple[int, int]]], list[Rollout]]
@@ -21,7 +21,8 @@ def pairs_of(batch: Sequence[Trial]) -> list[tuple[int, int]]:
     return [(trial.candidate, row) for trial in batch for row in trial.rows]
 
 
-class CurvePoint(TypedDict):
+@dataclass(frozen=True)
+class CurvePoint:
     calls: int  # cached replies included
     candidate: int  # the leader then, as an index into `candidates`
     score: float  # its mean on the search rows then
@@ -57,6 +58,7 @@ class History:
         self._rollouts: dict[tuple[int, int], Rollout] = {}
         self._usage: dict[int | None, list[Usage]] = {}
         self._search: Search | None = None
+        self._named_winner: int | None = None
 
     def restore(self) -> None:
         """Take in all that the ledger holds, in the order in which it happened."""
@@ -66,9 +68,9 @@ class History:
             if kind == "round begun":
                 self.round_begun = value
             elif kind == "round":
-                self._take_round(Round.from_json(value))
+                self._take_round(Round.from_json(value, self.candidates.own.template))
             elif kind == "candidate":
-                self.candidates.add(Candidate.plain(value["instruction"], value["origin"]))
+                self.candidates.add_instruction(**value)
             elif kind == "settled":
                 self._settled, self._drawn_on = value, set()
             elif kind == "ask":
@@ -76,6 +78,7 @@ class History:
             elif kind == "tell":
                 self._take_scores(value)
             else:
+                self._named_winner = value.get("winner")
                 self.rounds_at_last_close = len(self.candidates.rounds)
                 self.round_begun = self._settled = None
 
@@ -89,7 +92,8 @@ class History:
 
     @property
     def leader(self) -> int | None:
-        return self.search.best() if self.trials else None
+        """A search that was closed without scores of its own keeps the winner that it names."""
+        return self.search.best() if self.trials else self._named_winner
 
     @property
     def spent(self) -> int:
@@ -121,7 +125,7 @@ class History:
 
     def show_leader(self, session: Session) -> None:
         if self.curve:
-            session.lead(self.candidates[self.curve[-1]["candidate"]].text, self.curve[-1]["score"])
+            session.lead(self.candidates.texts[self.curve[-1].candidate], self.curve[-1].score)
 
     def begin_round(self, scores: int) -> None:
         self._record("round begun", scores)
@@ -139,7 +143,7 @@ class History:
     def add_from_method(self, text: str, origin: Origin) -> int:
         """Add a candidate that the search wrote itself, and so knows of already."""
         self._record("candidate", {"instruction": text, "origin": origin})
-        return self.candidates.add(Candidate.plain(text, origin))
+        return self.candidates.add_instruction(text, origin)
 
     def record_ask(self, trials: Sequence[Trial]) -> None:
         batch = [
@@ -190,7 +194,7 @@ class History:
             self.trials.append((trial, list(islice(scores, len(trial.rows)))))
             search.tell(*self.trials[-1])
         numbers, rows = zip(*pairs_of(batch), strict=True)
-        for number, usage in zip(numbers, told.get("usage", ()), strict=False):
+        for number, usage in zip(numbers, told["usage"], strict=True):
             if usage:
                 self._usage.setdefault(number, []).append(Usage(*usage))
         self.dead_rows |= {row for row, lost in zip(rows, told["outages"], strict=True) if lost}

@@ -17,18 +17,16 @@ from presto_prompt._data.exemplars import USUAL_COUNT
 from presto_prompt._errors import CapReachedError, InputError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._files import cache_dir
-from presto_prompt._history.cleaning import clean
 from presto_prompt._integrations.dspy_rows import INPUT, OUTPUT, Rows, seen_by
 from presto_prompt._integrations.dspy_runner import Runner, Turnstile, with_instructions
 from presto_prompt._models.resolve import ModelSpec
 from presto_prompt._results import Result
-from presto_prompt._run.job import Host, Job
-from presto_prompt._run.record import winner_of
 from presto_prompt._settings.extras import explaining_missing_packages
 from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
 from presto_prompt._signals import sigterm_as_ctrl_c
-from presto_prompt._task.template import Template
+from presto_prompt._task.task import Task
 from presto_prompt._whitebox.pooling import make_pool, make_recipe, open_whitebox
+from presto_prompt._writers.cleaning import clean
 
 _GUIDANCE = "DSPy adds the fields and the reply's format to each prompt. Say nothing about either."
 
@@ -95,8 +93,8 @@ class Presto(Teleprompter):
         given, runner = self._candidates_by_name(program), Runner(program, self._metric, rows)
         predictors = {name: p for name, p in program.named_predictors() if name in given}
 
-        def alternatives(job: Job, evaluator: Evaluator) -> dict[str, list[str]]:
-            pools = self._pools(predictors, rows, runner, job, evaluator) if self._builds else {}
+        def alternatives(task: Task, evaluator: Evaluator) -> dict[str, list[str]]:
+            pools = self._pools(predictors, rows, runner, task, evaluator) if self._builds else {}
             return {name: [*texts, *pools.get(name, ())] for name, texts in given.items()}
 
         settings = self._settings_for(program, predictors, rows, runner)
@@ -105,7 +103,7 @@ class Presto(Teleprompter):
         folder = Path(tempfile.mkdtemp(prefix="dspy-", dir=parent))
         try:
             with explaining_missing_packages(), sigterm_as_ctrl_c():
-                result = optimize_in(folder, settings, Host(alternatives))
+                result = optimize_in(folder, settings, alternatives)
         except CapReachedError:
             warnings.warn(
                 "The LM calls ran out before the test, and the program keeps its instructions. "
@@ -174,13 +172,13 @@ class Presto(Teleprompter):
         predictors: Mapping[str, dspy.Predict],
         rows: Rows,
         runner: Runner,
-        job: Job,
+        task: Task,
         evaluator: Evaluator,
     ) -> dict[str, list[str]]:
         """What the white box infers from each predictor's own calls, the commonest first."""
         whitebox, session = open_whitebox(self._settings, None), evaluator.session
-        exemplars, pools = job.open_rows[:USUAL_COUNT], {}
-        evaluator.score([(job.program.baseline, row) for row in exemplars])
+        exemplars, pools = task.open_rows[:USUAL_COUNT], {}
+        evaluator.score([(task.baseline, row) for row in exemplars])
         for name, predictor in predictors.items():
             seen = (
                 seen_by(predictor, rows.examples[text], runner.calls_on.get(text, {}).get(name))
@@ -210,9 +208,8 @@ class _Writing:
 
 def _by_predictor(result: Result) -> dict[str, Result]:
     """The one verdict, with each predictor's own texts."""
-    template = Template.from_json(result._record["details"]["template"])
-    winner = winner_of(result._record).by_name(template) if result.winner is not None else {}
+    winner = result._record.winning.texts if result.winner is not None else {}
     return {
-        name: replace(result, instruction=text, prompt=text, winner=winner.get(name))
+        name: replace(result, prompt=text, winner=winner.get(name), _instruction=text)
         for name, text in result.prompts.items()
     }

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from presto_prompt._data.example import Example
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._errors import InputError
-from presto_prompt._task.template import format_inputs
+from presto_prompt._prompt.template import format_inputs
 
 INPUT, OUTPUT = "input", "output"
 _LONGEST_FIELD = 600  # Retrieved passages would crowd out the white box's other exemplars.

@@ -79,6 +79,7 @@ class Endpoint(Target):
         self._parameters_work = False
         self._connection: Connection | None = None
         self.name = f"{provider}:{model}"
+        self.custom_url = self._access.public_url if self._access.is_custom else None
         self.concurrency = preset.concurrency
         self.billed = not self._prices.is_free
         self.max_tokens = self._parameters.max_tokens

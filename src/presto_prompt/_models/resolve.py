@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from presto_prompt import _plugins
 from presto_prompt._callables import load_object
 from presto_prompt._errors import InputError
 from presto_prompt._models.base import Target
@@ -45,9 +46,8 @@ def make_target(
             "--base-url, --api-key-env and headers are for endpoints, such as openai:NAME."
         )
     if provider == "hf":
-        from presto_prompt._whitebox.target import LocalTarget
-
-        return LocalTarget(name, params or {})
+        local: Target = _plugins.load("hf")(name, params or {})
+        return local
     function = load_object(name, "the model") if name else spec
     if not callable(function):
         raise InputError(f"A model is a name or a callable, not a {type(function).__name__}.")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from presto_prompt._eval.program import Prompt
+from presto_prompt._messages import estimate_tokens
 from presto_prompt._report.text import counted, one_line
-from presto_prompt._run.record import CandidateRecord, Record, is_winner
+from presto_prompt._run.record import CandidateRecord, Record
 
 _MOST_CANDIDATES = 1000
 
@@ -19,23 +19,23 @@ class Listed(NamedTuple):
 
 def listed(record: Record) -> list[Listed]:
     """The winner and the user's prompt, then those with the most evidence."""
-    entries = record["details"]["candidates"]
-    users = next((n for n, entry in enumerate(entries) if entry["origin"] == "prompt"), None)
+    entries = record.details.candidates
+    users = next((n for n, entry in enumerate(entries) if entry.origin == "prompt"), None)
 
     def rank(index: int) -> tuple[float, ...]:
         entry = entries[index]
-        evidence = entry["rows"], entry["score"] or 0, entry["preimage"]
-        return is_winner(entry, record), index == users, *evidence
+        evidence = entry.rows, entry.score or 0, entry.preimage
+        return record.is_winner(entry), index == users, *evidence
 
     def describe(index: int) -> Listed:
         entry = entries[index]
-        text = entry["instruction"]
-        tokens = Prompt(text, tuple(entry.get("turns", ()))).tokens
-        others = [f"{name}: {other}" for name, other in entry.get("others", {}).items()]
-        for base in (entry.get("parent"), users):
+        text = entry.instruction
+        tokens = estimate_tokens(text) + sum(estimate_tokens(turn) + 4 for turn in entry.turns)
+        others = [f"{name}: {other}" for name, other in entry.others.items()]
+        for base in (entry.parent, users):
             if base is None or base == index:
                 continue
-            if (new := _added(entries[base]["instruction"], text)) is not None:
+            if (new := _added(entries[base].instruction, text)) is not None:
                 return Listed(index + 1, entry, base + 1, "\n".join([*others, new]).strip(), tokens)
         return Listed(index + 1, entry, None, "\n".join([*others, text]), tokens)
 
@@ -46,15 +46,15 @@ def listed(record: Record) -> list[Listed]:
 def parts_of(entry: CandidateRecord) -> list[str]:
     """A few words for each part that was added to the candidate's instruction."""
     parts = []
-    if entry.get("has_guide"):
+    if entry.has_guide:
         parts.append("a guide")
-    if rules := entry.get("rules"):
+    if rules := entry.rules:
         parts.append(counted(rules, "rule"))
-    if examples := entry.get("examples"):
-        parts.append(counted(examples, "example") + (" as turns" if entry.get("turns") else ""))
-    if entry.get("has_format"):
+    if examples := entry.examples:
+        parts.append(counted(examples, "example") + (" as turns" if entry.turns else ""))
+    if entry.has_format:
         parts.append("the format")
-    return [*parts, *(f"a new {one_line(name, 40)}" for name in entry.get("others", {}))]
+    return [*parts, *(f"a new {one_line(name, 40)}" for name in entry.others)]
 
 
 def _added(old: str, new: str) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from presto_prompt._task.template import Template
+from presto_prompt._prompt.template import Slot, Template
 
 _TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
 _LINE = re.compile(r".+|\n+")
@@ -16,19 +16,17 @@ _MOST_LINES = 6  # of one added paragraph, before the rest is folded
 _EXAMPLES = re.compile(r"(Input: .*\nOutput: [^\n]*\n*)", re.DOTALL)
 
 
+Pair = tuple[str, str]
+
+
 class Piece(NamedTuple):
     kind: Literal["same", "removed", "added", "skipped", "examples", "more"]
     text: str
 
 
-def prompt_diff(template: Template, instruction: str) -> list[Piece]:
-    """Of the one message that holds the instruction. Long unchanged stretches are `skipped`."""
-    slot = template.slot
-    _, frozen = template.turns[slot.turn]
-    old, new = (
-        text and slot.prefix + text + slot.suffix for text in (template.baseline, instruction)
-    )
-    before, after = frozen[: slot.offset], frozen[slot.offset :]
+def prompt_diff(template: Template, slot: Slot, old: str, new: str) -> list[Piece]:
+    """Of the one message that holds the slot. Long unchanged stretches are `skipped`."""
+    old, new, (before, after) = slot.around(old), slot.around(new), template.beside(slot)
     pieces = [
         *_folded(before, 0, _CONTEXT),
         *text_diff(old, new),
@@ -37,9 +35,8 @@ def prompt_diff(template: Template, instruction: str) -> list[Piece]:
     return [piece for piece in pieces if piece.text]
 
 
-def turn_diff(old: Sequence[str], new: Sequence[str]) -> dict[str, list[tuple[str, str]]]:
-    """Examples that are chat turns, as pairs: those `added`, those `removed` and those `kept`."""
-    before, after = (list(zip(turns[::2], turns[1::2], strict=True)) for turns in (old, new))
+def turn_diff(before: Sequence[Pair], after: Sequence[Pair]) -> dict[str, list[Pair]]:
+    """Examples that are chat turns: those `added`, those `removed` and those `kept`."""
     groups = {
         "added": [pair for pair in after if pair not in before],
         "removed": [pair for pair in before if pair not in after],

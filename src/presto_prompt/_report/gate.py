@@ -19,7 +19,7 @@ from presto_prompt._run.evaluation_record import (
     read_evaluation,
 )
 from presto_prompt._run.folder import LEDGER
-from presto_prompt._run.record import read_record
+from presto_prompt._run.record import Record
 
 _MOST_IN_SUMMARY = 10
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\n]")
@@ -28,8 +28,8 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 def write_gate(record: EvaluationRecord, folder: Path) -> Path:
     """Write the three files, and return the page's path."""
-    arms = record["arms"]
-    rows = RowSet(record["rows"], [arm["name"] for arm in arms])
+    arms = record.arms
+    rows = RowSet(record.rows, [arm.name for arm in arms])
     verdict, headline = _verdict(arms)
     write_whole(folder / SPREADSHEET, _spreadsheet(rows).encode("utf-8-sig"))
     write_whole(folder / SUMMARY, _summary(record, rows).encode())
@@ -43,7 +43,7 @@ def write_gate(record: EvaluationRecord, folder: Path) -> Path:
         rows=rows,
         prompts=[_prompt_text(arm) for arm in arms],
         diff=text_diff(before, after) if before != after else [],
-        per_call=rows.per_call([arm["prompt"] for arm in arms], "row"),
+        per_call=rows.per_call([arm.prompt for arm in arms], "row"),
     )
 
 
@@ -51,14 +51,14 @@ def write_again(folder: Path) -> Path:
     """Write the page of whatever the folder holds, an evaluation or a run."""
     if (folder / FILE_NAME).is_file() and not (folder / LEDGER).exists():
         return write_gate(read_evaluation(folder), folder)
-    return write_report(read_record(folder), folder)
+    return write_report(Record.read(folder), folder)
 
 
 def _verdict(arms: list[ArmRecord]) -> tuple[str, str]:
     """A word and a sentence on the last arm against the first."""
-    first, last = arms[0]["name"].lower(), arms[-1]["name"]
-    if (comparison := arms[-1]["comparison"]) is None:
-        return "scored", f"The prompt scores {percent(arms[0]['score'])}."
+    first, last = arms[0].name.lower(), arms[-1].name
+    if (comparison := arms[-1].comparison) is None:
+        return "scored", f"The prompt scores {percent(arms[0].score)}."
     low, high = comparison["interval"]
     if high < 0:
         return "worse", f"{last} is worse than {first}, by more than luck explains."
@@ -71,25 +71,25 @@ def _verdict(arms: list[ArmRecord]) -> tuple[str, str]:
 
 
 def _prompt_text(arm: ArmRecord) -> str:
-    prompt = arm["prompt"]
+    prompt = arm.prompt
     if isinstance(prompt, str):
         return prompt
     return "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in prompt)
 
 
 def _spreadsheet(rows: RowSet) -> str:
-    columns = list(dict.fromkeys(column for row in rows.rows for column in row["inputs"]))
+    columns = list(dict.fromkeys(column for row in rows.rows for column in row.inputs))
     fields = ("reply", "score", "outcome", "feedback")
     header = ["line", "change", *(f"input: {column}" for column in columns), "label"]
     header += [f"{name}: {field}" for name in rows.names for field in fields]
     table = [header]
     for row in rows.rows:
-        cells = [str(row["line"] or ""), row["change"]]
-        cells += [row["inputs"].get(column, "") for column in columns]
-        cells.append(" | ".join(row["answers"]))
-        for reply in row["replies"]:
-            score = f"{reply['score']:g}"
-            cells += [reply["reply"], score, reply["outcome"], reply.get("feedback", "")]
+        cells = [str(row.line or ""), row.change]
+        cells += [row.inputs.get(column, "") for column in columns]
+        cells.append(" | ".join(row.answers))
+        for reply in row.replies:
+            score = f"{reply.score:g}"
+            cells += [reply.reply, score, reply.outcome, reply.feedback]
         table.append(cells + [""] * (len(header) - len(cells)))
     buffer = io.StringIO()
     csv.writer(buffer, quoting=csv.QUOTE_ALL).writerows(map(_cell, cells) for cells in table)
@@ -103,25 +103,25 @@ def _cell(text: str) -> str:
 
 
 def _summary(record: EvaluationRecord, rows: RowSet) -> str:
-    verdict, headline = _verdict(record["arms"])
+    verdict, headline = _verdict(record.arms)
     scores = [["", "Target", "Score (95% interval)", "Points against the first"]]
-    for arm in record["arms"]:
-        score = "{} ({} to {})".format(*map(percent, [arm["score"], *arm["interval"]]))
+    for arm in record.arms:
+        score = "{} ({} to {})".format(*map(percent, [arm.score, *arm.interval]))
         gain = ""
-        if comparison := arm["comparison"]:
+        if comparison := arm.comparison:
             gain = "{} ({} to {})".format(
                 *map(points, [comparison["gain"], *comparison["interval"]])
             )
-        scores.append([arm["name"], _code(arm["target"], 60), score, gain])
+        scores.append([arm.name, _code(arm.target, 60), score, gain])
     counts = [f"{n:,} {rows.title(change).lower()}" for change, n in rows.counts.items() if n]
-    spent = f"{counted(record['calls'], 'call')}, {dollars(record['cost'])}"
+    spent = f"{counted(record.calls, 'call')}, {dollars(record.cost)}"
     blocks = [
         f"### presto: {verdict}",
         headline,
         _table(scores),
         f"{counted(len(rows.rows), 'row')}: {', '.join(counts)}. {spent}.",
         *_worst_rows(rows),
-        *(f"Warning: {_code(text, 400)}" for text in record["warnings"][:_MOST_IN_SUMMARY]),
+        *(f"Warning: {_code(text, 400)}" for text in record.warnings[:_MOST_IN_SUMMARY]),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -129,16 +129,16 @@ def _summary(record: EvaluationRecord, rows: RowSet) -> str:
 def _worst_rows(rows: RowSet) -> list[str]:
     """A heading and a table of the first broken rows, or of a single arm's wrong ones."""
     is_comparison = len(rows.names) > 1
-    worst = [row for row in rows.rows if row["change"] == ("broken" if is_comparison else "wrong")]
+    worst = [row for row in rows.rows if row.change == ("broken" if is_comparison else "wrong")]
     if not worst:
         return []
     arms = [0, -1] if is_comparison else [0]
     table = [["Line", "Input", "Label", *(rows.names[arm] for arm in arms)]]
     for row in worst[:_MOST_IN_SUMMARY]:
-        texts = [" / ".join(row["inputs"].values()), " / ".join(row["answers"])]
-        texts += [row["replies"][arm]["reply"] for arm in arms]
-        table.append([str(row["line"] or ""), *(_code(text, 80) for text in texts)])
-    heading = f"**{rows.title(worst[0]['change'])}**"
+        texts = [" / ".join(row.inputs.values()), " / ".join(row.answers)]
+        texts += [row.replies[arm].reply for arm in arms]
+        table.append([str(row.line or ""), *(_code(text, 80) for text in texts)])
+    heading = f"**{rows.title(worst[0].change)}**"
     if len(worst) > _MOST_IN_SUMMARY:
         heading += f" (the first {_MOST_IN_SUMMARY} of {len(worst):,}; report.html has all)"
     return [heading, _table(table)]

@@ -10,24 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._files import write_whole
-from presto_prompt._history.cleaning import cleaning_summary
 from presto_prompt._report import candidates, text
 from presto_prompt._report.diff import prompt_diff, turn_diff
 from presto_prompt._report.rows import RowSet
 from presto_prompt._report.summary import context_of, headline, interval_name, next_steps, notes_of
 from presto_prompt._run.folder import REPORT
-from presto_prompt._run.record import (
-    RECOMMENDING,
-    Record,
-    added_tokens,
-    baseline_of,
-    has_new_winner,
-    is_winner,
-    recommended,
-    winner_of,
-)
+from presto_prompt._run.record import RECOMMENDING, Record
 from presto_prompt._task import reasoning
-from presto_prompt._task.template import Template
+from presto_prompt._writers.cleaning import cleaning_summary
 
 if TYPE_CHECKING:
     import jinja2
@@ -36,41 +26,45 @@ _LONGEST_TEXT = 2000
 
 
 def write_report(record: Record, folder: Path) -> Path:
-    details, values = record["details"], _values(record)
-    template, winner = Template.from_json(details["template"]), winner_of(record)
+    details, values = record.details, _values(record)
+    template, winner = record.template, record.winning
     names = ["Your prompt" if values["has_prompt"] else "No instruction"]
-    prompts = [baseline_of(record).as_given(template)]
-    if has_new_winner(record):
+    prompts = [record.details.baseline.as_given()]
+    if record.has_new_winner:
         names.append("New prompt" if values["is_recommended"] else "Best candidate")
-        prompts.append(winner.as_given(template))
-    if other := details.get("baseline_target"):
+        prompts.append(winner.as_given())
+    if other := details.baseline_target:
         names[0] += f" on {text.one_line(other, 40)}"
     rows = RowSet.of_run(record, names)
-    won = next((entry for entry in details["candidates"] if is_winner(entry, record)), None)
-    chosen, has_steps = recommended(record), details.get("answer_cue") or template.is_program
+    won = next((entry for entry in details.candidates if record.is_winner(entry)), None)
+    chosen, has_steps = record.recommended, record.template.answer_cue or template.is_program
+    old, new = details.baseline.texts, winner.texts
+    diffs = {
+        slot.name: prompt_diff(template, slot, old[slot.name], new[slot.name])
+        for slot in template.slots
+        if old[slot.name] != new[slot.name]
+    }
     return write_page(
         "report.html",
         folder,
         **values,
         steps=next_steps(record, folder),
         context=context_of(record),
-        diff=prompt_diff(template, winner.text) if winner.text != template.baseline else [],
-        other_diffs={
-            part.name: prompt_diff(template.about(part), new)
-            for part in template.parts
-            if (new := dict(winner.others).get(part.name)) is not None
-        },
-        main_name=template.name if template.parts else None,
+        diff=diffs.pop(template.main.name, []),
+        other_diffs=diffs,
+        main_name=template.main.name if len(old) > 1 else None,
         parts=candidates.parts_of(won) if won else [],
-        turns=turn_diff(baseline_of(record).turns, winner.turns),
+        turns=turn_diff(record.details.baseline.example_turns, winner.example_turns),
         chosen=chosen,
-        chosen_without_turns=replace(chosen, turns=()).as_given(template),
-        added_tokens=added_tokens(record),
+        chosen_without_turns=(
+            replace(chosen, examples=()) if chosen.as_turns else chosen
+        ).as_given(),
+        added_tokens=record.added_tokens,
         rows=rows,
         per_call=rows.per_call(prompts, "row" if has_steps else "call"),
         candidates=candidates.listed(record),
-        is_winner=is_winner,
-        cleaning=cleaning_summary(details.get("cleaned", {})),
+        is_winner=record.is_winner,
+        cleaning=cleaning_summary(details.cleaned),
         charts=_charts(record),
     )
 
@@ -102,19 +96,19 @@ def notebook_card(record: Record) -> str:
 
 def _values(record: Record) -> dict[str, Any]:
     """What both the page and the card show."""
-    cue = record["details"].get("answer_cue")
+    cue = record.template.answer_cue
     return {
         "record": record,
-        "details": record["details"],
-        "test": record["test"],
-        "verdict": record["verdict"] or "stopped",
+        "details": record.details,
+        "test": record.test,
+        "verdict": record.verdict or "stopped",
         "headline": headline(record),
         "warnings": notes_of(record),
         "stages": reasoning.explain(cue) if cue else None,
         "interval_name": interval_name(record),
-        "is_recommended": record["verdict"] in RECOMMENDING,
-        "is_new": has_new_winner(record),
-        "has_prompt": record["details"]["template"]["rule"] != "none",
+        "is_recommended": record.verdict in RECOMMENDING,
+        "is_new": record.has_new_winner,
+        "has_prompt": record.template.rule != "none",
     }
 
 

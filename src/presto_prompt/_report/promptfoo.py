@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
 
-from presto_prompt._messages import Message
 from presto_prompt._models.presets import BEDROCK_URL, PRESETS
+from presto_prompt._prompt.prompt import Model, Prompt
 from presto_prompt._report.nunjucks import variable_names, with_variables
 from presto_prompt._report.promptfoo_grading import Grading
-from presto_prompt._run.record import Details, TestRow
+from presto_prompt._run.record import Details, ModelRecord, TestRow
 
 _LOCAL_SERVER = "http://localhost:8000/v1"
 _CUSTOMERS_URLS = {
@@ -36,48 +36,52 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def config(details: Details, columns: Sequence[str], turns: list[Message]) -> str:
-    variables = variable_names(columns)
+def config(details: Details, prompt: Prompt) -> str:
+    assert prompt.model is not None
+    variables = variable_names(prompt.template.columns + prompt.template.variables)
     messages = [
         {"role": turn["role"], "content": with_variables(turn["content"], variables)}
-        for turn in turns
+        for turn in prompt.open_messages()
     ]
     grading = Grading(details)
     options: dict[str, Any] = {"transform": grading.transform()}
     if renamed := [f"{name}: vars[{json.dumps(c)}]" for c, name in variables.items() if c != name]:
         options["transformVars"] = f"({{ ...vars, {', '.join(renamed)} }})"
-    if judge := details["metric"]["judge"]:
-        options["provider"] = _provider(judge, details, {})
-    rows = [row for row in details["rows"] if _is_data(row)]
+    if details.judge is not None:
+        options["provider"] = _provider(details.judge, {})
+    target = details.target
+    if (prompt.model.name, prompt.model.base_url) != (target.name, target.base_url):
+        target = ModelRecord(name=prompt.model.name, base_url=prompt.model.base_url)
+    rows = [row for row in details.rows if _is_data(row)]
     content = {
         # With line breaks in it, promptfoo never takes a prompt for a file's path.
         "prompts": [{"label": "presto", "raw": json.dumps(messages, indent=2, ensure_ascii=False)}],
-        "providers": [_provider(details["target"], details, details["parameters"])],
+        "providers": [_provider(target, prompt.model.parameters)],
         "defaultTest": {"options": options},
-        "tests": [{"vars": row["inputs"], "assert": grading.of(row["answers"])} for row in rows],
+        "tests": [
+            {"vars": row.inputs | details.variables, "assert": grading.of(row.answers)}
+            for row in rows
+        ],
     }
-    notes = _notes(details, len(details["rows"]) - len(rows)) + grading.notes()
+    notes = _notes(details, prompt.model, len(details.rows) - len(rows)) + grading.notes()
     body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return "".join(f"# {note}\n" for note in notes) + body
 
 
 def _is_data(row: TestRow) -> bool:
-    return not any(map(_NOT_DATA.search, [*row["inputs"].values(), *row["answers"]]))
+    return not any(map(_NOT_DATA.search, [*row.inputs.values(), *row.answers]))
 
 
-def _provider(model: str, details: Details, parameters: dict[str, Any]) -> dict[str, Any]:
+def _provider(model: ModelRecord, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Always promptfoo's OpenAI client, since presto spoke that protocol to every provider."""
-    kind, _, name = model.partition(":")
+    kind, _, name = model.name.partition(":")
     if kind not in PRESETS and kind != "hf":
         return {"id": "echo"}
     url, key = _LOCAL_SERVER, None
     if kind in PRESETS:
-        preset, is_beside = PRESETS[kind], details["target"].startswith(f"{kind}:")
-        url = preset.base_url or _CUSTOMERS_URLS[kind]
-        key = preset.key_variable
-        if is_beside and details["base_url"] not in (None, url):
-            url, key = str(details["base_url"]), None
-        key = (is_beside and details["api_key_env"]) or key
+        own_url = PRESETS[kind].base_url or _CUSTOMERS_URLS[kind]
+        url = model.base_url or own_url
+        key = model.api_key_env or (PRESETS[kind].key_variable if url == own_url else None)
     settings = {
         "apiBaseUrl": url,
         # Without an apiKey, promptfoo would send OPENAI_API_KEY to any server.
@@ -89,16 +93,16 @@ def _provider(model: str, details: Details, parameters: dict[str, Any]) -> dict[
     return {"id": f"openai:chat:{name}", "config": settings}
 
 
-def _notes(details: Details, left_out: int) -> list[str]:
+def _notes(details: Details, model: Model, left_out: int) -> list[str]:
     notes = ["Run with: promptfoo eval -c FILE"]
-    kind = details["target"].partition(":")[0]
+    kind = model.name.partition(":")[0]
     if kind == "hf":
         notes.append(f"The target ran locally. Serve it at {_LOCAL_SERVER}, or change apiBaseUrl.")
     elif kind not in PRESETS:
         notes.append("The target was a Python function. Replace the provider echo with yours.")
-    if '"$ref"' in json.dumps(details["parameters"]):
+    if '"$ref"' in json.dumps(model.parameters):
         notes.append("Set PROMPTFOO_DISABLE_REF_PARSER=true, so that $ref is sent as written.")
-    if not details["rows"]:
+    if not details.rows:
         notes.append("The run stopped before its test. Add rows under tests.")
     if left_out:
         notes.append(

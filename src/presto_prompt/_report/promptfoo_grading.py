@@ -22,12 +22,12 @@ _BY_WORDS = ("f1", "chrf", "set", "ordered")
 
 class Grading:
     def __init__(self, details: Details) -> None:
-        metric = details["metric"]
-        self._name, _, self._argument = str(metric["name"]).partition(":")
-        if metric["is_function"]:
+        metric = details.metric
+        self._name, _, self._argument = str(metric.name).partition(":")
+        if metric.is_function:
             self._name, self._argument = "function", ""
-        self._field: str | None = metric["answer_field"]
-        self._rubric: str | None = metric["rubric"]
+        self._field: str | None = metric.answer_field
+        self._rubric: str | None = metric.rubric
         self._folds = self._name in ("exact", "balanced", "function") or (
             self._name == "regex" and bool(self._argument)
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 
 from presto_prompt._messages import Message
 from presto_prompt._run.evaluation_record import Change, Row, broken_first, change_of
-from presto_prompt._run.record import Record, has_new_winner
+from presto_prompt._run.record import Record
 
 _LONGEST_LABEL = 200
 
@@ -31,33 +31,33 @@ class RowSet:
     @classmethod
     def of_run(cls, record: Record, names: list[str]) -> "RowSet":
         rows = []
-        for row in record["details"]["rows"]:
-            replies = [row["baseline"]]
-            if has_new_winner(record):
-                replies.append(row["winner"])
+        for row in record.details.rows:
+            replies = [row.baseline]
+            if record.has_new_winner:
+                replies.append(row.winner)
             rows.append(
                 Row(
                     line=None,
                     change=change_of(replies),
-                    inputs=row["inputs"],
-                    answers=row["answers"],
-                    label=row["label"],
+                    inputs=row.inputs,
+                    answers=row.answers,
+                    label=row.label,
                     replies=replies,
                 )
             )
-        return cls(broken_first(rows), names, record["details"]["classes"])
+        return cls(broken_first(rows), names, record.details.classes)
 
     @cached_property
     def scored(self) -> list[Row]:
-        return [row for row in self.rows if row["replies"]]
+        return [row for row in self.rows if row.replies]
 
     @cached_property
     def is_binary(self) -> bool:
-        return all(reply["score"] in (0, 1) for row in self.rows for reply in row["replies"])
+        return all(reply.score in (0, 1) for row in self.rows for reply in row.replies)
 
     @cached_property
     def counts(self) -> dict[Change, int]:
-        found = Counter(row["change"] for row in self.rows)
+        found = Counter(row.change for row in self.rows)
         return {change: found[change] for change in get_args(Change)}
 
     def title(self, change: Change) -> str:
@@ -73,7 +73,7 @@ class RowSet:
     @cached_property
     def filter_labels(self) -> dict[str, tuple[int, int]]:
         """Each label's number in the page's menu, and its rows. Long answers are no labels."""
-        found = Counter(row["label"] for row in self.rows if row["label"] is not None)
+        found = Counter(row.label for row in self.rows if row.label is not None)
         if any(len(label) > _LONGEST_LABEL for label in found):
             return {}
         return {label: (number, found[label]) for number, label in enumerate(sorted(found))}
@@ -81,7 +81,7 @@ class RowSet:
     @cached_property
     def labels(self) -> dict[str, int]:
         """The scored rows of each label. Empty if the answers are free text and not labels."""
-        found = Counter(row["label"] for row in self.scored if row["label"] is not None)
+        found = Counter(row.label for row in self.scored if row.label is not None)
         if not found or (not self.classes and len(found) > found.total() / 2):
             return {}
         return {label: found[label] for label in self.classes or sorted(found)}
@@ -92,16 +92,15 @@ class RowSet:
         reply. A reply with full marks counts as the row's own label, however it is worded."""
 
         def given(row: Row, arm: int) -> str | None:
-            reply = row["replies"][arm]
-            if reply["score"] == 1:
-                return row["label"]
-            is_other_label = reply["label"] in self.labels and reply["label"] != row["label"]
-            return reply["label"] if is_other_label else None
+            reply = row.replies[arm]
+            if reply.score == 1:
+                return row.label
+            is_other_label = reply.label in self.labels and reply.label != row.label
+            return reply.label if is_other_label else None
 
-        rows = [row for row in self.scored if row["label"] in self.labels]
+        rows = [row for row in self.scored if row.label in self.labels]
         return [
-            Counter((row["label"], given(row, arm)) for row in rows)
-            for arm in range(len(self.names))
+            Counter((row.label, given(row, arm)) for row in rows) for arm in range(len(self.names))
         ]
 
     def recall(self, arm: int, label: str) -> float:
@@ -130,13 +129,13 @@ class RowSet:
         measures = [Measure("Prompt length, characters", [_length(prompt) for prompt in prompts])]
         if not self.scored:
             return measures
-        arms = list(zip(*(row["replies"] for row in self.scored), strict=True))
+        arms = list(zip(*(row.replies for row in self.scored), strict=True))
         for name, key in (("Input", "input_tokens"), ("Output", "output_tokens")):
-            means = [fmean(reply[key] for reply in arm) for arm in arms]
+            means = [fmean(getattr(reply, key) for reply in arm) for arm in arms]
             measures.append(Measure(f"{name} tokens per {unit}", means))
-        costs = [reply["cost"] for arm in arms for reply in arm]
+        costs = [reply.cost for arm in arms for reply in arm]
         if any(costs) and None not in costs:
-            means = [1000 * fmean(reply["cost"] for reply in arm) for arm in arms]
+            means = [1000 * fmean(reply.cost for reply in arm) for arm in arms]
             measures.append(Measure(f"Cost per 1,000 {unit}s", means, is_money=True))
         return measures
 

@@ -1,5 +1,6 @@
 """Plans and results in plain words."""
 
+import json
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ import textwrap
 from collections.abc import Collection
 from pathlib import Path
 
+from presto_prompt._prompt.file import FILE_NAME
 from presto_prompt._report.text import (
     counted,
     dollars,
@@ -22,17 +24,8 @@ from presto_prompt._run.confirm import flags_to_repeat
 from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.plan import Plan
-from presto_prompt._run.record import (
-    RECOMMENDING,
-    Record,
-    Saving,
-    added_tokens,
-    has_new_winner,
-    recommended,
-    winner_of,
-)
+from presto_prompt._run.record import RECOMMENDING, Record, Saving
 from presto_prompt._task import reasoning
-from presto_prompt._task.template import Template
 
 _MOST_CUTS_SHOWN = 12
 # Warnings that come before the last screen, and that a reader of the scores needs.
@@ -71,56 +64,56 @@ def of_plan(plan: Plan) -> str:
 
 def headline(record: Record) -> str:
     """The verdict as a sentence."""
-    template = record["details"]["template"]
-    rival = "the bare input" if template["rule"] == "none" else "your prompt"
-    if record["verdict"] is None:
+    template = record.template
+    rival = "the bare input" if template.rule == "none" else "your prompt"
+    if record.verdict is None:
         return "The run stopped before its final test, so there is no verdict yet."
-    if record["test"] and (objection := record["test"].get("objection")):
+    if record.test and (objection := record.test.objection):
         return f"The best candidate is not recommended: {objection}."
-    if margin := record["details"].get("margin"):
+    if margin := record.details.margin:
         return _headline_on_cost(record, margin)
-    if other := record["details"].get("baseline_target"):
+    if other := record.details.baseline_target:
         rival += f" on {other}"
-    if record["verdict"] == "improved":
+    if record.verdict == "improved":
         return f"The new instruction beats {rival} on rows that the search never saw."
-    if record["verdict"] == "unclear":
+    if record.verdict == "unclear":
         return f"The new instruction scored above {rival}, but the gain could be luck."
-    if not has_new_winner(record):
+    if not record.has_new_winner:
         return "No candidate beat your prompt in the search."
     return f"The best candidate did no better than {rival} on rows that the search never saw."
 
 
 def _headline_on_cost(record: Record, margin: float) -> str:
-    other = record["details"].get("baseline_target")
-    new = f"{record['details']['target']} with the best prompt" if other else "The shorter prompt"
+    other = record.details.baseline_target
+    new = f"{record.details.target.name} with the best prompt" if other else "The shorter prompt"
     old, loss = f"your prompt on {other}" if other else "yours", f"{100 * margin:g} points"
-    if record["verdict"] == "cheaper":
+    if record.verdict == "cheaper":
         return f"{new} does as well as {old}, to within {loss}, on rows that the search never saw."
-    if record["verdict"] == "improved":
+    if record.verdict == "improved":
         return f"{new} beats {old} on rows that the search never saw, but saves nothing."
-    if not has_new_winner(record):
+    if not record.has_new_winner:
         return "No cheaper prompt did as well as yours in the search."
-    if record["test"] and record["test"]["interval"][0] > -margin:
+    if record.test and record.test.interval[0] > -margin:
         return f"{new} saves nothing against {old}."
     return f"{new} may be worse than {old} by more than {loss}."
 
 
 def interval_name(record: Record) -> str:
-    looks = record["test"].get("looks", 1) if record["test"] else 1
+    looks = record.test.looks if record.test else 1
     return "95% interval" if looks == 1 else f"interval for look {looks},"
 
 
 def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
     """What to do next. Each step is a sentence and a command, which may be empty."""
-    run, test = shlex.quote(str(folder)), record["test"]
-    if record["details"]["target"].startswith("dspy:"):
+    run, test = shlex.quote(str(folder)), record.test
+    if record.details.target.name.startswith("dspy:"):
         return []  # The compiled program is what ships, and a compile does not resume.
-    keep = "Keep your prompt" if record["details"]["template"]["rule"] != "none" else "Wait"
+    keep = "Keep your prompt" if record.template.rule != "none" else "Wait"
     if test is None:
         return [("Mend what stopped it, then run it again. Nothing stored is paid for twice.", "")]
-    content = test.get("content") if record["verdict"] != "cheaper" else None
+    content = test.content if record.verdict != "cheaper" else None
     if content and content["baseline"] > content["score"]:
-        sentence = record["details"].get("format_sentence") or "Reply with the answer alone."
+        sentence = record.details.format_sentence or "Reply with the answer alone."
         return [
             (
                 f'{keep}: it is right more often. Try it with a format line, such as "{sentence}", '
@@ -128,51 +121,48 @@ def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
                 "",
             )
         ]
-    if record["verdict"] in RECOMMENDING:
-        return [("Ship it, exactly as it was scored:", f"presto export {run} --format messages")]
-    details = record["details"]
-    if (
-        details.get("margin")
-        or details.get("baseline_target")
-        or details["template"].get("is_program")
-    ):
+    if record.verdict in RECOMMENDING:
+        path = json.dumps(str(folder / FILE_NAME), ensure_ascii=False)
+        return [("Ship it, exactly as it was scored:", f"prompt = presto_prompt.load({path})")]
+    details = record.details
+    if details.margin or details.baseline_target or record.template.is_program:
         settle = " More test rows could settle it."
-        return [("Change nothing." + (settle if record["verdict"] == "unclear" else ""), "")]
-    if record["verdict"] == "unclear":
-        settle = f"{keep} for now. About {test['rows_needed']:,} fresh rows would settle it:"
-        flags = shlex.join(flags_to_repeat(record["details"]))
+        return [("Change nothing." + (settle if record.verdict == "unclear" else ""), "")]
+    if record.verdict == "unclear":
+        settle = f"{keep} for now. About {test.rows_needed:,} fresh rows would settle it:"
+        flags = shlex.join(flags_to_repeat(record.details))
         return [(settle, f"presto evaluate FRESH_ROWS --run {run} {flags}".rstrip())]
     change = "To look further, try your own --candidates or a larger --whitebox."
-    if record["details"].get("proposer"):
+    if record.details.proposer:
         change = "To look further, try your own --candidates or a stronger --proposer."
-    if record["stop_reason"] != "converged" and test["score"] > 0:
-        cap = "--" + record["stop_reason"].replace("_", "-")
+    if record.stop_reason != "converged" and test.score > 0:
+        cap = "--" + record.stop_reason.replace("_", "-")
         change = f"{cap} ended the search: raise it and run again to search on."
     return [(f"Change nothing. {change}", "")]
 
 
 def context_of(record: Record) -> list[tuple[str, str]]:
     """The scores that put the test's in proportion, each after a heading."""
-    test, entries = record["test"], []
-    if test and (commonest := test.get("commonest")):
+    test, entries = record.test, []
+    if test and (commonest := test.commonest):
         label = one_line(commonest["label"], 40)
         entries.append(("Commonest", f'{percent(commonest["score"])} by always saying "{label}"'))
-    if test and (content := test.get("content")):
+    if test and (content := test.content):
         scores = f"{percent(content['baseline'])} for the baseline"
-        if has_new_winner(record):
+        if record.has_new_winner:
             scores = f"{percent(content['score'])} for the winner and {scores}"
         entries.append(("Any form", f"{scores}, if a right answer inside other text counts"))
-    details, saving = record["details"], record.get("saving")
-    if saving and (details.get("margin") or details.get("baseline_target")):
+    details, saving = record.details, record.saving
+    if saving and (details.margin or details.baseline_target):
         entries.append(("Usage", _saving_in_words(saving)))
     return entries
 
 
 def _saving_in_words(saving: Saving) -> str:
     """A smaller model may cost less and still read more tokens."""
-    tokens, cost = saving["tokens"], saving["cost"]
+    tokens, cost = saving.tokens, saving.cost
     words = f"{abs(tokens):,.0f} {'more' if tokens < 0 else 'fewer'} tokens"
-    words += f" ({abs(saving['share']):.0%})"
+    words += f" ({abs(saving.share):.0%})"
     if cost:
         words += f" and {dollars(abs(cost))} {'more' if cost < 0 else 'less'}"
     return f"{words} in 1,000 calls"
@@ -180,49 +170,48 @@ def _saving_in_words(saving: Saving) -> str:
 
 def notes_of(record: Record) -> list[str]:
     """Each warning once, but for the objection to the winner, which the headline gives."""
-    objection = record["test"] and record["test"].get("objection")
-    warnings = dict.fromkeys(record["warnings"])
+    objection = record.test and record.test.objection
+    warnings = dict.fromkeys(record.warnings)
     return [text for text in warnings if not (objection and objection in text)]
 
 
 def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
     """The last screen. `shown` holds the warnings that were printed on the way."""
-    test = record["test"]
-    lines = [f"{(record['verdict'] or 'stopped').upper()}: {headline(record)}"]
-    winner = winner_of(record)
-    if has_new_winner(record):
-        title = "Instruction" if winner == recommended(record) else "Best candidate"
-        template = Template.from_json(record["details"]["template"])
-        for name, text in winner.by_name(template).items():
-            heading = f"{title}, {one_line(name, 60)}:" if template.parts else f"{title}:"
+    test = record.test
+    lines = [f"{(record.verdict or 'stopped').upper()}: {headline(record)}"]
+    winner = record.winning
+    if record.has_new_winner:
+        title = "Instruction" if winner == record.recommended else "Best candidate"
+        for name, text in winner.texts.items():
+            heading = f"{title}, {one_line(name, 60)}:" if len(winner.texts) > 1 else f"{title}:"
             lines += ["", heading, textwrap.indent(text, "    ")]
-        if winner.turns:
-            lines += ["", f"    …followed by {len(winner.turns) // 2} examples as chat turns."]
-        if cut := record.get("cut"):
+        if winner.example_turns:
+            lines += ["", f"    …followed by {len(winner.examples)} examples as chat turns."]
+        if cut := record.cut:
             shown_cut = [f"    - {one_line(section, 90)}" for section in cut[:_MOST_CUTS_SHOWN]]
             lines += ["", f"Cut or reworded, {counted(len(cut), 'section')}:", *shown_cut]
             if len(cut) > _MOST_CUTS_SHOWN:
                 lines.append("    The report has the rest.")
     lines.append("")
     if test is not None:
-        low, high = map(points, test["interval"])
-        lines.append(f"Held out    {percent(test['score'])} on {test['rows']:,} rows")
-        if has_new_winner(record):
-            lines.append(f"Baseline    {percent(test['baseline'])}")
+        low, high = map(points, test.interval)
+        lines.append(f"Held out    {percent(test.score)} on {test.rows:,} rows")
+        if record.has_new_winner:
+            lines.append(f"Baseline    {percent(test.baseline)}")
             interval = f"{interval_name(record)} {low} to {high}"
-            lines.append(f"Gain        {points(test['gain'])} points ({interval})")
+            lines.append(f"Gain        {points(test.gain)} points ({interval})")
         lines += [_entry(heading, text) for heading, text in context_of(record)]
     # Where the prompt shrank, the measured saving stands in place of this estimate.
-    if has_new_winner(record) and not (record.get("saving") and added_tokens(record) < 0):
-        lines.append(f"Length      about {added_tokens(record):+,} tokens in each call")
-    lines.append(f"Spent       {record['calls']:,} calls, {dollars(record['cost'])}")
-    details = record["details"]
-    if proposer := details.get("proposer"):
-        calls = sum(entry["calls"] for entry in details["spend"] if entry["role"] == "proposer")
+    if record.has_new_winner and not (record.saving and record.added_tokens < 0):
+        lines.append(f"Length      about {record.added_tokens:+,} tokens in each call")
+    lines.append(f"Spent       {record.calls:,} calls, {dollars(record.cost)}")
+    details = record.details
+    if proposer := details.proposer:
+        calls = sum(entry.calls for entry in details.spend if entry.role == "proposer")
         lines.append(f"Proposer    {calls:,} of those calls, to {proposer}")
-    if cue := details.get("answer_cue"):
+    if cue := record.template.answer_cue:
         lines.append(_entry("Reasoning", reasoning.explain(cue)))
-    if suspects := record.get("suspect_labels"):
+    if suspects := record.suspect_labels:
         doubt = f"{counted(len(suspects), 'label')} may be wrong; the report lists the rows"
         lines.append(_entry("Labels", doubt))
     lines.append(f"Report      {folder / REPORT}")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from presto_prompt._calls.budget import Amount
+from presto_prompt._calls.recheck import PROBES
 from presto_prompt._calls.session import Session
 from presto_prompt._errors import InputError
 from presto_prompt._history.history import History
@@ -19,6 +20,7 @@ FEWEST_TEST_ROWS = 4
 _MOST_HELD_FOR_THE_TEST = 0.6  # of the dollars
 _FEWEST_SEARCH_SCORES = 8
 _SCORES_PER_CANDIDATE = 8
+_MOST_IN_FLIGHT = 32
 _FEW_CALLS = 20  # An early loss says little about the rate.
 
 
@@ -36,7 +38,7 @@ class Demand:
 
 @dataclass(frozen=True)
 class Allocation:
-    """`search` counts scores, each of one row. `reserve` absorbs calls that are lost in flight."""
+    """`search` counts scores, each of one row. `reserve` is for calls that a kill loses or adds."""
 
     demand: Demand
     row_cost: float
@@ -89,7 +91,7 @@ def allocate(demand: Demand, row_cost: float, headroom: float = 0) -> Allocation
 
 
 def _divide(demand: Demand, row_cost: float, calls: int) -> Allocation | None:
-    reserve = min(32, calls // 10) if demand.is_billed else 0
+    reserve = min(_MOST_IN_FLIGHT + PROBES, calls // 10) if demand.is_billed else 0
     scores = (calls - reserve - demand.check_calls) // demand.calls_per_row
     useful = scores if demand.most_scores is None else demand.most_scores
     test_rows = min(demand.test_rows, max(scores // 4, (scores - useful) // 2, FEWEST_TEST_ROWS))

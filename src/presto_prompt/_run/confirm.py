@@ -2,71 +2,88 @@
 
 from typing import Any
 
-from presto_prompt._data.copies import cluster_numbers
+from presto_prompt._data.copies import cluster_numbers, learnt_from
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
-from presto_prompt._run.record import Details, Record, has_new_winner
+from presto_prompt._run.earlier import learnt_by
+from presto_prompt._run.record import Details, Record
 from presto_prompt._settings.settings import Evaluate
+from presto_prompt._task.task import Task
 
 
 def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
     """The run's own choices, wherever the user has made none now."""
-    details, metric = record["details"], record["details"]["metric"]
+    details, template = record.details, record.template
+    target, metric = details.target, details.metric
     if settings.prompt is not None:
         raise InputError("--run compares the run's own two prompts. Leave out --prompt.")
-    if details["template"].get("is_program"):
+    if template.is_program:
         raise InputError(f"{settings.run} optimised a program, which `evaluate` cannot run.")
-    if details.get("baseline_target"):
+    if details.baseline_target:
         raise InputError(
             f"{settings.run} compared two models. Score its exported prompt with --prompt-file."
         )
-    if not has_new_winner(record):
+    if not record.has_new_winner:
         raise InputError(f"{settings.run} has no new instruction to confirm. Use --prompt instead.")
     # A run's folder may come from someone else, so it never chooses code to run or where keys go.
-    if settings.target is None and (details["base_url"] or ":" not in details["target"]):
+    if settings.target is None and (target.base_url or ":" not in target.name):
         raise InputError("Repeat the run's --target, with its --base-url if it had one.")
-    if settings.target is None and details["target"].startswith("python:"):
-        raise InputError(f"Repeat the run's --target {details['target']}.")
-    if settings.metric is None and metric["is_function"]:
-        raise InputError(f"Repeat the run's --metric {metric['name']}.")
-    if settings.judge is None and metric["judge"] not in (None, details["target"]):
-        raise InputError(f"Repeat the run's --judge {metric['judge']}.")
-    if settings.reasoning and not details.get("answer_cue"):
+    if settings.target is None and target.name.startswith("python:"):
+        raise InputError(f"Repeat the run's --target {target.name}.")
+    if settings.metric is None and metric.is_function:
+        raise InputError(f"Repeat the run's --metric {metric.name}.")
+    if settings.judge is None and details.judge and _has_own_judge(details):
+        raise InputError(f"Repeat the run's {' '.join(details.judge.flags('judge'))}.")
+    if settings.reasoning and not template.answer_cue:
         raise InputError(f"{settings.run} was searched without --reasoning. Leave it out.")
     remembered: dict[str, Any] = {
-        "target": details["target"],
-        "input": details["template"]["columns"],
-        "answer_field": metric["answer_field"],
+        "target": target.name,
+        "input": template.columns,
+        "answer_field": metric.answer_field,
     }
-    if settings.target in (None, details["target"], [details["target"]]):
-        remembered |= {"params": details["params"] or None, "max_tokens": details["max_tokens"]}
+    if settings.target in (None, target.name, [target.name]):
+        remembered |= {"params": target.params or None, "max_tokens": details.max_tokens}
     if settings.metric is None:
-        remembered |= {"metric": metric["name"], "rubric": metric["rubric"]}
+        remembered |= {"metric": metric.name, "rubric": metric.rubric}
     unset = {name: value for name, value in remembered.items() if getattr(settings, name) is None}
-    return settings.model_copy(update=unset | {"reasoning": bool(details.get("answer_cue"))})
+    always = {"reasoning": bool(template.answer_cue), "var": details.variables | dict(settings.var)}
+    return settings.model_copy(update=unset | always)
 
 
 def flags_to_repeat(details: Details) -> list[str]:
     """What `as_in_run` does not take from the folder."""
-    metric = details["metric"]
-    is_named = details["base_url"] or details["target"].startswith("python:")
-    flags = {
-        "--target": is_named and details["target"],
-        "--base-url": details["base_url"],
-        "--api-key-env": details["api_key_env"],
-        "--metric": metric["is_function"] and metric["name"],
-        "--judge": metric["judge"] != details["target"] and metric["judge"],
+    target = details.target
+    is_named = target.base_url or target.api_key_env or target.name.startswith("python:")
+    return [
+        *(target.flags() if is_named else ()),
+        *(("--metric", details.metric.name) if details.metric.is_function else ()),
+        *(details.judge.flags("judge") if details.judge and _has_own_judge(details) else ()),
+    ]
+
+
+def fresh_rows(
+    rows: list[Example], record: Record, task: Task | None, warnings: list[str]
+) -> list[Example]:
+    """The rows that neither the run nor one before it has met, in any form."""
+    learnt = learnt_by(record, task)
+    seen = {*learnt.families, *record.details.seen_rows}
+    tested = [Example(row.inputs, tuple(row.answers)) for row in record.details.rows]
+    clusters, is_known = cluster_numbers(rows), learnt_from(rows, learnt.rows + tested)
+    tied = {
+        c
+        for c, row, known in zip(clusters, rows, is_known, strict=True)
+        if known or row.family in seen
     }
-    return [word for flag, value in flags.items() if value for word in (flag, value)]
-
-
-def fresh_rows(rows: list[Example], record: Record, warnings: list[str]) -> list[Example]:
-    seen = set(record["details"]["seen_rows"])
-    clusters = list(zip(cluster_numbers(rows), rows, strict=True))
-    tied = {cluster for cluster, row in clusters if row.family in seen}
-    fresh = list({row.key: row for cluster, row in clusters if cluster not in tied}.values())
+    fresh = list(
+        {row.key: row for c, row in zip(clusters, rows, strict=True) if c not in tied}.values()
+    )
     if not fresh:
         raise InputError("The run has already seen every one of these rows. Give new ones.")
     if len(fresh) < len(rows):
         warnings.append(f"Left out {len(rows) - len(fresh):,} rows that are not new to the run.")
     return fresh
+
+
+def _has_own_judge(details: Details) -> bool:
+    judge, target = details.judge, details.target
+    return judge is not None and (judge.name, judge.base_url) != (target.name, target.base_url)

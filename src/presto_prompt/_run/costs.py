@@ -4,7 +4,7 @@ from presto_prompt._eval.usage import Usage
 from presto_prompt._history.history import History
 from presto_prompt._models.base import Target
 from presto_prompt._run.record import FrontierPoint
-from presto_prompt._writers.trimming.shortening import BRIEFLY
+from presto_prompt._writers.shortening import BRIEFLY
 
 _OUTPUT_IN_INPUT_TOKENS = 4  # the usual ratio of their prices
 _FEWEST_ROWS = 8  # for a place on the frontier
@@ -23,7 +23,7 @@ def expected_costs(history: History, target: Target) -> list[float]:
             replies.append(0)
         else:
             asks_for_less = (
-                BRIEFLY in candidate.text and BRIEFLY not in history.candidates[parent].text
+                BRIEFLY in candidate.prompt.text and BRIEFLY not in history.candidates.texts[parent]
             )
             replies.append(0 if asks_for_less else replies[parent])
     return [c.prompt.tokens + ratio * n for c, n in zip(history.candidates, replies, strict=True)]
@@ -36,8 +36,8 @@ def frontier(history: History) -> list[FrontierPoint]:
     measured = [(n, history.usage_of(n)) for n in history.ranking() if len(scores[n]) >= enough]
     points = [_point(history, number, usage) for number, usage in measured if usage]
     kept: list[FrontierPoint] = []
-    for point in sorted(points, key=lambda p: (p["cost"] or 0, p["tokens"], -p["score"])):
-        if not kept or point["score"] > kept[-1]["score"]:
+    for point in sorted(points, key=lambda p: (p.cost or 0, p.tokens, -p.score)):
+        if not kept or point.score > kept[-1].score:
             kept.append(point)
     return kept
 
@@ -45,7 +45,7 @@ def frontier(history: History) -> list[FrontierPoint]:
 def _point(history: History, number: int, usage: Usage) -> FrontierPoint:
     return FrontierPoint(
         candidate=number,
-        instruction=history.candidates[number].text,
+        instruction=history.candidates.texts[number],
         score=history.search.mean(number),
         rows=len(history.search.scores[number]),
         tokens=usage.tokens,

@@ -3,35 +3,47 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
-from presto_prompt._data.copies import cluster_numbers
+from presto_prompt._data.copies import cluster_numbers, learnt_from, quoted_in
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval import estimate
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, Paired, score_paired
 from presto_prompt._eval.preflight import first_rows, preflight
-from presto_prompt._eval.program import Prompt, program_of
+from presto_prompt._eval.program import program_of
 from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import Comparison, mean_with_interval
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
 from presto_prompt._metrics import Metric, doubtful_labels
+from presto_prompt._models.base import Target
+from presto_prompt._models.parameters import LENGTH_FIELDS
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import evaluation_record as stored
 from presto_prompt._run.confirm import as_in_run, fresh_rows
+from presto_prompt._run.earlier import rows_in
 from presto_prompt._run.folder import open_evaluation
 from presto_prompt._run.plan import Plan
-from presto_prompt._run.record import baseline_of, read_record, winner_of
+from presto_prompt._run.record import Record
 from presto_prompt._run.warnings import of_low_scores
-from presto_prompt._settings.models import Models, cap_of, make_models, open_session
-from presto_prompt._settings.settings import Evaluate, GivenPrompt
+from presto_prompt._settings.models import (
+    Models,
+    cap_of,
+    make_models,
+    make_target_of,
+    open_session,
+    provider_of,
+)
+from presto_prompt._settings.settings import Evaluate
 from presto_prompt._task import reasoning, resolve
-from presto_prompt._task.template import Template
+from presto_prompt._task.task import Task
 from presto_prompt._task.tools import check_tools
 
 
@@ -52,6 +64,7 @@ class Evaluated:
     scores: list[Score]
     rows: int
     failed: int
+    left_out: int
     calls: int
     cost: float | None
     warnings: list[str]
@@ -60,20 +73,25 @@ class Evaluated:
 
 @dataclass(frozen=True)
 class EvaluationJob:
-    """An evaluation, checked and ready. Each entry is a target's (template, prompt) pairs."""
+    """An evaluation, checked and ready. Each entry has the prompts that one model scores."""
 
     settings: Evaluate
     rows: list[Example]
+    left_out: int  # rows that a prompt holds as examples
     metric: Metric
-    entries: list[tuple[Models, list[tuple[Template, Prompt]]]]
+    entries: list[tuple[Models, list[Prompt]]]
+    names: list[str]  # of the arms
     warnings: list[str]
-    answer_cue: str | None
     folder: Path | None
 
     @property
+    def prompts(self) -> list[Prompt]:
+        return [prompt for _, prompts in self.entries for prompt in prompts]
+
+    @property
     def calls(self) -> int:
-        prompts = sum(len(prompts) for _, prompts in self.entries)
-        return prompts * len(self.rows) * (1 + self.metric.needs_judge + bool(self.answer_cue))
+        stages = (1 + bool(prompt.template.answer_cue) for prompt in self.prompts)
+        return len(self.rows) * sum(calls + self.metric.needs_judge for calls in stages)
 
     @property
     def cap(self) -> Amount:
@@ -86,7 +104,7 @@ class EvaluationJob:
         identities = [model.identity() for models, _ in self.entries for model in models.all]
         if None in identities:
             return None
-        prompts = [prompt.messages(template) for template, prompt in self.entries[0][1]]
+        prompts = [prompt.open_messages() for prompt in dict.fromkeys(self.prompts)]
         return digest([identities, prompts, [row.key for row in self.rows]])
 
 
@@ -94,48 +112,96 @@ def prepare(settings: Evaluate) -> EvaluationJob:
     folder = None if settings.out is None else Path(settings.out).expanduser()
     if folder is not None:
         stored.check_folder(folder, settings.examples)
-    record = None if settings.run is None else read_record(Path(settings.run).expanduser())
-    settings = settings if record is None else as_in_run(settings, record)
-    if settings.target is None:
-        raise InputError("Name the model with --target, or a finished run with --run.")
-    prompts = _prompts(settings.prompt)
-    dataset = resolve.read_examples(settings, settings.examples, prompts)
+    run = None if settings.run is None else Path(settings.run).expanduser()
+    record = run and Record.read(run)
+    settings = as_in_run(settings, record) if record else _with_a_target(settings)
+    given = [record.details.baseline, record.winning] if record else _listed(settings.prompt)
+    dataset = resolve.read_examples(settings, settings.examples, given)
     rows, warnings = dataset.examples, list(dataset.warnings)
-    if record is not None:
-        rows = fresh_rows(rows, record, warnings)
+    if run and record:
+        rows = fresh_rows(rows, record, Task.read(run), warnings)
     metric = resolve.make_metric(settings, rows, implied=dataset.metric)
     warnings += doubtful_labels(metric, rows)
     cue = resolve.answer_cue(settings, metric, rows)
-    if record is not None and metric.name == record["details"]["metric"]["name"]:
-        cue = record["details"].get("answer_cue")
 
-    entries = []
-    given: Any = settings.target
-    for spec in given if isinstance(given, list | tuple) else [given]:
-        models = make_models(settings, spec, metric)
-        if record is None:
-            templates = [
-                resolve.make_template(prompt, dataset, models.target, two_stages=settings.reasoning)
-                for prompt in prompts
-            ]
-            pairs = [(template, Prompt(template.baseline)) for template in templates]
-        else:
-            template = Template.from_json(record["details"]["template"])
-            pairs = [
-                (template, baseline_of(record)),
-                (template, winner_of(record)),
-            ]
-        entries.append((models, pairs))
-        warnings += check_tools(rows, models.target, settings)
-        warnings += [text for text in models.warnings() if text not in warnings]
-    return EvaluationJob(settings, rows, metric, entries, warnings, cue, folder)
+    entries: list[tuple[Models, list[Prompt]]] = []
+    for spec in (specs := _listed(settings.target)):
+        shared = make_models(settings, spec, metric)
+        for each in given:
+            own = None if record else _own_settings(settings, each, shared.target)
+            models = replace(shared, target=make_target_of(own, spec)) if own else shared
+            if not entries or entries[-1][0] is not models:
+                entries.append((models, []))
+            entries[-1][1].append(
+                resolve.make_prompt(each, dataset, models.target, settings.var, answer_cue=cue)
+            )
+        warnings += check_tools(rows, shared.target, settings)
+        warnings += [text for text in shared.warnings() if text not in warnings]
+    prompts = [prompt for _, prompts in entries for prompt in prompts]
+    resolve.require_used(settings.var, prompts)
+    unseen = _without_examples(rows, prompts, warnings)
+    names = _arm_names(len(specs), len(given), is_a_run=record is not None)
+    return EvaluationJob(
+        settings, unseen, len(rows) - len(unseen), metric, entries, names, warnings, folder
+    )
+
+
+def _with_a_target(settings: Evaluate) -> Evaluate:
+    """Without one, that of a `prompt.json`. The file never chooses code to run or where keys go."""
+    if settings.target is not None:
+        return settings
+    prompt = next((p for p in _listed(settings.prompt)[::-1] if isinstance(p, Prompt)), None)
+    if prompt is None or prompt.model is None:
+        raise InputError("Name the model with --target, or a finished run with --run.")
+    name, address = prompt.model.name, prompt.model.base_url
+    if not (provider_of(name) or name.startswith("hf:")):
+        raise InputError(f"The prompt was scored on your function. Repeat its --target {name}.")
+    named = settings.base_url or getattr(prompt, "base_url", None)
+    if address and not named and settings.api_key_env:
+        raise InputError(
+            f"Only the prompt's file names the address {address}, so your key is not sent there. "
+            "If you trust it, give it as --base-url."
+        )
+    return settings.model_copy(update={"target": name, "base_url": named or address})
+
+
+def _own_settings(settings: Evaluate, prompt: object, target: Target) -> Evaluate | None:
+    """On its own model, a `prompt.json` is scored with its parameters, under any that are given."""
+    model = prompt.model if isinstance(prompt, Prompt) else None
+    if model is None or model.name != target.name or not model.parameters:
+        return None
+    own = {"temperature": None} if provider_of(model.name) else {}
+    skipped = {
+        "model",
+        *(LENGTH_FIELDS if target.is_local or target.max_tokens or settings.max_tokens else ()),
+    }
+    own |= {name: value for name, value in model.parameters.items() if name not in skipped}
+    return settings.model_copy(update={"params": own | dict(settings.params or {})})
+
+
+def _without_examples(
+    rows: list[Example], prompts: Sequence[Prompt], warnings: list[str]
+) -> list[Example]:
+    """The rows that stand in no prompt as an example, and are no near-copy of one that does."""
+    shown = [row for prompt in set(prompts) for row in rows_in(prompt)]
+    for prompt in set(prompts):
+        text = "\n".join(turn["content"] for turn in replace(prompt, examples=()).open_messages())
+        shown += compress(rows, quoted_in(rows, text))
+    unseen = [
+        row for row, is_shown in zip(rows, learnt_from(rows, shown), strict=True) if not is_shown
+    ]
+    if not unseen:
+        raise InputError("Every row stands in the prompt as an example. Give other rows.")
+    if left_out := len(rows) - len(unseen):
+        warnings.append(f"Left out {left_out:,} rows that stand in the prompt as examples.")
+    return unseen
 
 
 def make_plan(job: EvaluationJob) -> Plan:
     usage, cap = Usage(), job.cap
-    for models, pairs in job.entries:
-        for template, prompt in pairs:
-            program = program_of(template, job.answer_cue)
+    for models, prompts in job.entries:
+        for prompt in prompts:
+            program = program_of(prompt, job.settings.var)
             estimator = estimate.Estimator(program, models.target, job.metric, models.judge)
             usage += estimator.rollout(prompt, job.rows) * len(job.rows)
     if job.calls > cap.calls:
@@ -151,8 +217,8 @@ def make_plan(job: EvaluationJob) -> Plan:
     targets = [models.target for models, _ in job.entries]
     facts = {"Target": ", ".join(target.name for target in targets)}
     facts["Metric"] = job.metric.explanation
-    if job.answer_cue is not None:
-        facts["Reasoning"] = reasoning.explain(job.answer_cue)
+    if (cue := job.prompts[-1].template.answer_cue) is not None:
+        facts["Reasoning"] = reasoning.explain(cue)
     return Plan.of(
         usage,
         cap,
@@ -181,13 +247,13 @@ def run(
         arms = _checked_arms(job, session)
         most_lost = MOST_LOST_FOR_A_VERDICT if len(arms) > 1 else 0.5
         paired = score_paired(arms, job.rows, cluster_numbers(job.rows), "evaluate", most_lost)
-        templates = [template for _, pairs in job.entries for template, _ in pairs]
         billed = session.budget.billed()
         metric = arms[0][0].metric
         evaluated = Evaluated(
-            scores=[_score(arms[n], templates[n], n, paired) for n in range(len(arms))],
+            scores=[_score(arms[n], n, paired) for n in range(len(arms))],
             rows=len(paired.rows),
             failed=paired.dropped,
+            left_out=job.left_out,
             calls=billed.calls,
             cost=billed.cost if session.is_priced else None,
             warnings=job.warnings + session.notes + list(of_low_scores(paired, metric)),
@@ -195,7 +261,7 @@ def run(
         )
         if job.folder is not None:
             record = _record(job, evaluated, paired, metric)
-            stored.write_evaluation(job.folder, record)
+            record.save(job.folder / stored.FILE_NAME, indent=1)
             publish(record, job.folder)
         return evaluated
 
@@ -213,69 +279,68 @@ def _record(
             outcomes=score.outcomes,
             comparison=asdict(score.comparison) if score.comparison else None,
         )
-        for name, score in zip(_arm_names(job), evaluated.scores, strict=True)
+        for name, score in zip(job.names, evaluated.scores, strict=True)
     ]
-    return {
-        "format": stored.FORMAT,
-        "version": stored.FORMAT_VERSION,
-        "metric": {"name": metric.name, "explanation": metric.explanation},
-        "arms": arms,
-        "calls": evaluated.calls,
-        "cost": evaluated.cost,
-        "warnings": list(dict.fromkeys(evaluated.warnings)),
-        "rows": stored.rows_of(job.rows, paired, metric),
-    }
+    return stored.EvaluationRecord(
+        metric={"name": metric.name, "explanation": metric.explanation},
+        arms=arms,
+        calls=evaluated.calls,
+        cost=evaluated.cost,
+        warnings=list(dict.fromkeys(evaluated.warnings)),
+        rows=stored.rows_of(job.rows, paired, metric),
+    )
 
 
-def _arm_names(job: EvaluationJob) -> list[str]:
+def _arm_names(targets: int, prompts: int, *, is_a_run: bool) -> list[str]:
     """Short names that tell the arms apart, and hold none of the user's text."""
-    targets = [f"Model {number + 1}" for number in range(len(job.entries))]
-    prompts = [f"Prompt {number + 1}" for number in range(len(job.entries[0][1]))]
-    if job.settings.run is not None:
-        prompts = ["The baseline", "The winner"]
-    if len(targets) == 1:
-        return prompts
-    if len(prompts) == 1:
-        return targets
-    return [f"{prompt} on {target.lower()}" for target in targets for prompt in prompts]
+    models = [f"Model {number + 1}" for number in range(targets)]
+    names = [f"Prompt {number + 1}" for number in range(prompts)]
+    if is_a_run:
+        names = ["The baseline", "The winner"]
+    if targets == 1 or prompts == 1:
+        return names if targets == 1 else models
+    return [f"{name} on {model.lower()}" for model in models for name in names]
 
 
 def _checked_arms(job: EvaluationJob, session: Session) -> list[Arm]:
     """The first arm's metric grades all, so that none wins by leaving that one's format."""
     session.begin("check", 0)
     arms: list[Arm] = []
-    for models, pairs in job.entries:
-        opened = Evaluator.open(session, program_of(pairs[0][0]), models, job.metric)
-        for template, prompt in pairs:
-            program, has_prompt = program_of(template, job.answer_cue), template.rule != "none"
-            metric = arms[0][0].metric if arms else job.metric
+    for models, prompts in job.entries:
+        opened = Evaluator.open(session, program_of(prompts[0]), models, job.metric)
+        for prompt in prompts:
+            first, has_prompt = arms[0][0] if arms else opened, prompt.template.rule != "none"
             evaluator = preflight(
-                replace(opened, program=replace(program, baseline=prompt), metric=metric),
+                replace(opened, program=program_of(prompt, job.settings.var), metric=first.metric),
                 job.settings,
                 first_rows(job.rows, has_prompt),
                 job.rows,
                 has_prompt=has_prompt,
                 infer=not arms,
             ).evaluator
-            program = replace(evaluator.program, baseline=program.baseline)
-            json_keys = (arms[0][0] if arms else evaluator).json_keys
-            arms.append((replace(evaluator, program=program, json_keys=json_keys), prompt))
+            if arms:
+                program = replace(
+                    evaluator.program,
+                    baseline=first.program.baseline if job.settings.run else prompt,
+                )
+                evaluator = replace(evaluator, program=program, json_keys=first.json_keys)
+            arms.append((evaluator, prompt))
     return arms
 
 
-def _score(arm: Arm, template: Template, index: int, paired: Paired) -> Score:
+def _score(arm: Arm, index: int, paired: Paired) -> Score:
     (evaluator, prompt), scores = arm, paired.scores(index)
     outcomes = Counter(str(r.reply.outcome) for r in paired.rollouts[index] if r.reply)
     return Score(
         evaluator.target.target.name,
-        prompt.as_given(template),
+        prompt.as_given(),
         *mean_with_interval(scores, paired.weights, paired.clusters),
         dict(outcomes),
         paired.compare(index) if index else None,
     )
 
 
-def _prompts(prompt: Any) -> Sequence[GivenPrompt | None]:
-    """One prompt, as text or messages, or a list of prompts."""
-    is_several = isinstance(prompt, list | tuple) and prompt and not isinstance(prompt[0], Mapping)
-    return prompt if is_several else [prompt]
+def _listed(given: Any) -> list[Any]:
+    """One target or prompt, which may be a list of messages, or several."""
+    is_several = isinstance(given, list | tuple) and given and not isinstance(given[0], Mapping)
+    return list(given) if is_several else [given]

@@ -4,18 +4,16 @@ import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, get_args
 
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._eval.paired import Paired
-from presto_prompt._files import write_whole
-from presto_prompt._messages import Message
 from presto_prompt._metrics import Metric
-from presto_prompt._run.folder import LEDGER, REPORT
-from presto_prompt._run.record import FILE_NAME as RUN_RECORD
-from presto_prompt._run.record import Side
+from presto_prompt._run.folder import LEDGER, REPORT, RESULT
+from presto_prompt._run.record import Side, StepRecord
+from presto_prompt._stored import Stored, reading
 
 FORMAT = "presto-evaluation"
 FORMAT_VERSION = 1
@@ -27,7 +25,7 @@ Change = Literal["broken", "fixed", "wrong", "right", "unscored"]
 """What the last arm did to a row's score, against the first. Rows are listed in this order."""
 
 
-class Row(TypedDict):
+class Row(Stored):
     line: int | None  # in the file
     change: Change
     inputs: dict[str, str]
@@ -36,21 +34,21 @@ class Row(TypedDict):
     replies: list[Side]  # one for each arm, or none if the row is unscored
 
 
-class ArmRecord(TypedDict):
+class ArmRecord(Stored):
     """One prompt on one target."""
 
     name: str
     target: str
-    prompt: str | list[Message]
+    prompt: Any  # text, or chat messages
     score: float
     interval: list[float]
     outcomes: dict[str, int]
     comparison: dict[str, Any] | None  # with the first arm: the fields of `Comparison`
 
 
-class EvaluationRecord(TypedDict):
-    format: str
-    version: int
+class EvaluationRecord(Stored):
+    format: str = FORMAT
+    version: int = FORMAT_VERSION
     metric: dict[str, str]  # name, explanation
     arms: list[ArmRecord]
     calls: int
@@ -62,7 +60,7 @@ class EvaluationRecord(TypedDict):
 def change_of(replies: Sequence[Side]) -> Change:
     if not replies:
         return "unscored"
-    first, last = replies[0]["score"], replies[-1]["score"]
+    first, last = replies[0].score, replies[-1].score
     if first != last:
         return "broken" if last < first else "fixed"
     return "right" if last == 1 else "wrong"
@@ -72,8 +70,8 @@ def broken_first(rows: Sequence[Row]) -> list[Row]:
     """Within each kind of change, the largest changes come first, and then the lowest scores."""
 
     def rank(row: Row) -> tuple[float, ...]:
-        scores = [reply["score"] for reply in row["replies"]] or [0]
-        return get_args(Change).index(row["change"]), -abs(scores[-1] - scores[0]), scores[-1]
+        scores = [reply.score for reply in row.replies] or [0]
+        return get_args(Change).index(row.change), -abs(scores[-1] - scores[0]), scores[-1]
 
     return sorted(rows, key=rank)
 
@@ -100,22 +98,23 @@ def rows_of(examples: Sequence[Example], paired: Paired, metric: Metric) -> list
 
 def side_of(rollout: Rollout, metric: Metric) -> Side:
     assert rollout.reply is not None
-    side: Side = {
-        "reply": rollout.reply.text,
-        "outcome": rollout.reply.outcome,
-        "score": rollout.score,
-        "feedback": rollout.feedback,
-        "label": metric.label(rollout.output, is_reply=True),
-        "input_tokens": round(rollout.usage.input_tokens),
-        "output_tokens": round(rollout.usage.output_tokens),
-        "cost": rollout.usage.cost,
-    }
-    if any(step.prompts for step in rollout.steps):
-        side["steps"] = [
-            {"prompts": [*s.prompts], "input": s.messages[-1]["content"], "output": s.reply.text}
-            for s in rollout.steps
-        ]
-    return side
+    steps = [
+        StepRecord(
+            prompts=[*step.prompts], input=step.messages[-1]["content"], output=step.reply.text
+        )
+        for step in rollout.steps
+    ]
+    return Side(
+        reply=rollout.reply.text,
+        outcome=rollout.reply.outcome,
+        score=rollout.score,
+        feedback=rollout.feedback,
+        steps=steps if any(step.prompts for step in steps) else [],
+        label=metric.label(rollout.output, is_reply=True),
+        input_tokens=round(rollout.usage.input_tokens),
+        output_tokens=round(rollout.usage.output_tokens),
+        cost=rollout.usage.cost,
+    )
 
 
 def check_folder(folder: Path, examples: object) -> None:
@@ -126,13 +125,13 @@ def check_folder(folder: Path, examples: object) -> None:
         return
     except OSError as error:
         raise _unwritable(folder, error) from error
-    if names & {LEDGER, RUN_RECORD}:
+    if names & {LEDGER, RESULT}:
         raise InputError(
             f"{folder} holds a run of `presto optimize`, whose report an evaluation would "
             "overwrite. Choose another --out."
         )
     source = Path(examples).expanduser().resolve() if isinstance(examples, str | Path) else None
-    is_evaluation = _parsed(folder / FILE_NAME) is not None
+    is_evaluation = _is_evaluation(folder / FILE_NAME)
     for name in sorted(names & {FILE_NAME, REPORT, SPREADSHEET, SUMMARY}):
         path = folder / name
         if not is_evaluation or not path.is_file() or path.resolve() == source:
@@ -148,29 +147,17 @@ def make_folder(folder: Path) -> None:
         raise _unwritable(folder, error) from error
 
 
-def write_evaluation(folder: Path, record: EvaluationRecord) -> None:
-    write_whole(folder / FILE_NAME, json.dumps(record, indent=1, allow_nan=False).encode())
-
-
 def read_evaluation(folder: Path) -> EvaluationRecord:
-    path = folder / FILE_NAME
-    if (record := _parsed(path)) is None:
-        raise InputError(f"{path} is damaged. Delete the folder, and evaluate again.")
-    if record["version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format {record['version']}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade presto-prompt."
-        )
-    return record
+    remedy = "Delete the folder, and evaluate again."
+    with reading(folder / FILE_NAME, FORMAT_VERSION, remedy) as value:
+        return EvaluationRecord.model_validate(value)
 
 
-def _parsed(path: Path) -> EvaluationRecord | None:
-    """None unless the file is an evaluation's."""
+def _is_evaluation(path: Path) -> bool:
     try:
-        record: EvaluationRecord = json.loads(path.read_bytes())
-        return record if record["format"] == FORMAT else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+        return bool(json.loads(path.read_bytes())["format"] == FORMAT)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return False
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:

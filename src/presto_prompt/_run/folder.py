@@ -1,10 +1,11 @@
 """The run's folder: one process at a time, and always the same job."""
 
+import itertools
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +14,34 @@ from filelock import FileLock, Timeout
 from presto_prompt._calls.ledger import DamagedLedgerError, Ledger
 from presto_prompt._errors import InputError
 from presto_prompt._files import cache_dir
+from presto_prompt._prompt.file import FILE_NAME as PROMPT
+from presto_prompt._task.task import FILE_NAME as TASK
 
 LEDGER = "ledger.sqlite"
 POOL = "pool.safetensors"
 REPORT = "report.html"
+RESULT = "result.json"
 REPLY_LIMIT = "--max-tokens"
 """The one part of a fingerprint that may change until the run has a verdict."""
 _SECONDS_RESUMABLE = 24 * 3600
-_WORK = ("round", "ask", "recording")  # Events after which there is something to lose.
+_WORK = (
+    "round",
+    "ask",
+    "recording",
+    "earlier round",
+)  # Events after which there is something to lose.
 
 
 @contextmanager
-def open_run(
-    folder: Path, fingerprint: dict[str, Any], go_on: str | None = None
-) -> Iterator[Ledger]:
-    """`go_on` is the command that starts a new run from this one's result."""
+def open_run(folder: Path) -> Iterator[Ledger]:
+    """The folder's ledger, which no other process can open meanwhile."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(
             f"Cannot make the folder {folder} ({error.strerror}). Choose another --out."
         ) from error
-    others = [name for name in (POOL, REPORT, "result.json") if (folder / name).exists()]
+    others = [name for name in (POOL, REPORT, RESULT, TASK, PROMPT) if (folder / name).exists()]
     if others and not (folder / LEDGER).exists():
         raise InputError(
             f"{folder} is not a run's folder, and a run would overwrite its {others[0]}. "
@@ -47,24 +54,46 @@ def open_run(
             f"Another process is running in {folder}. Wait for it to end, or choose another --out."
         ) from None
     with lock, closing(Ledger(folder / LEDGER)) as ledger:
-        stored = ledger.latest("job") or {}
-        changed = [n for n in fingerprint | stored if stored.get(n) != fingerprint.get(n)]
-        has_work = any(map(ledger.events, _WORK)) or (folder / POOL).exists()
-        if has_work and changed == [REPLY_LIMIT] and not ledger.events("finished"):
-            ledger.append("job", fingerprint)
-        elif changed or not has_work:
-            # A run that ended in its first check, say for a mistyped model, has nothing to lose.
-            if has_work:
-                problem = (
-                    f"{folder} holds a run with other settings. These differ: {'; '.join(changed)}."
-                    " Repeat its command to resume it, or choose another --out."
-                )
-                if go_on and ledger.events("finished"):
-                    problem += f" To go on from its result, add your other flags to: {go_on}"
-                raise InputError(problem)
-            ledger.append("id", uuid.uuid4().hex)
-            ledger.append("job", fingerprint)
         yield ledger
+
+
+def require_same_job(
+    ledger: Ledger, folder: Path, fingerprint: dict[str, Any], go_on: str | None = None
+) -> bool:
+    """Returns whether the run begins now. `go_on` is the command that starts from its result."""
+    stored, is_finished = ledger.latest("job") or {}, bool(ledger.events("finished"))
+    changed = [name for name in fingerprint | stored if stored.get(name) != fingerprint.get(name)]
+    # A run that ended in its first check, say for a mistyped model, has nothing to lose.
+    is_new = not (any(map(ledger.events, _WORK)) or (folder / POOL).exists())
+    if changed and not is_new and (is_finished or changed != [REPLY_LIMIT]):
+        raise other_settings(folder, changed, go_on if is_finished else None)
+    if is_new:
+        ledger.append("id", uuid.uuid4().hex)
+    if changed:
+        ledger.append("job", fingerprint)
+    return is_new
+
+
+def other_settings(folder: Path, names: Sequence[str], go_on: str | None = None) -> InputError:
+    problem = (
+        f"{folder} holds a run with other settings. These differ: {'; '.join(names)}. "
+        "Repeat its command to resume it, or choose another --out."
+    )
+    if go_on is not None:
+        problem += f" To go on from its result, add your other flags to: {go_on}"
+    return InputError(problem)
+
+
+def unfinished_in_cache(job: str) -> Path:
+    """The folder for a run that names none: that of this job's stopped run, or else a new one."""
+    for number in itertools.count(1):
+        folder = cache_dir() / "runs" / f"{job[:12]}-{number}"
+        if not folder.exists():
+            break
+        if not (folder / PROMPT).exists():
+            with suppress(Timeout), FileLock(folder / ".lock").acquire(blocking=False):
+                break
+    return folder
 
 
 @contextmanager

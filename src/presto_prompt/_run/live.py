@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,21 @@ from presto_prompt._data.exemplars import class_numbers
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Rollout, explain_gaps
 from presto_prompt._eval.preflight import Checked
-from presto_prompt._eval.program import Prompt
-from presto_prompt._history.candidates import FIRST_POOL, Candidate, Candidates
-from presto_prompt._history.cleaning import cleaning_summary
+from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History, pairs_of
-from presto_prompt._run import writers
 from presto_prompt._run.allocation import Allocation, SearchLimits
-from presto_prompt._run.costs import expected_costs
+from presto_prompt._run.author import open_author
 from presto_prompt._run.job import Job
 from presto_prompt._run.loop import Loop
+from presto_prompt._run.modes import Cheaper
+from presto_prompt._run.origin import method_name
 from presto_prompt._run.record import StopReason
 from presto_prompt._run.suspects import ask_about_doubts
 from presto_prompt._search.base import Problem, Search
-from presto_prompt._whitebox.pool.pool import Pool
-from presto_prompt._writers.base import Material
+from presto_prompt._task.tools import uses_tools
+from presto_prompt._writers.base import Context
+from presto_prompt._writers.cleaning import cleaning_summary
+from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.rounds import Rounds
 
 _SCORES_PER_DOUBT = 20
@@ -32,8 +34,16 @@ _MOST_DEAD_ROWS = 0.2
 _SCORES_BEFORE_GIVING_UP = 8
 
 
+def sends_turns(job: Job) -> bool:
+    """Whether examples may be chat turns: the app takes them, and the rows can be sent so."""
+    task, allowed = job.task, job.settings.turns
+    allowed = task.baseline.as_turns if allowed is None else allowed
+    is_unfit = task.template.layout == "plain" or task.template.is_program
+    return allowed and not is_unfit and not uses_tools(task.open_rows)
+
+
 class LiveSearch:
-    """Making one builds the pool, and restores all that the ledger holds."""
+    """Making one builds any pool, and restores all that the ledger holds."""
 
     def __init__(
         self,
@@ -44,60 +54,51 @@ class LiveSearch:
         baseline_cost: float | None,
     ) -> None:
         """`baseline_cost` is the dollars of a row, where the baseline runs on another model."""
-        self._baseline_cost = baseline_cost
-        self._job, self._evaluator, self._folder = job, checked.evaluator, folder
+        self._job, self._evaluator, self._baseline_cost = job, checked.evaluator, baseline_cost
         self._session = session = checked.evaluator.session
-        open_rows, roles = job.open_rows, job.learning.roles
-        self._rows, self._budget = [open_rows[place] for place in roles.race], allocation.search
-        doubted = len(job.learning.rows.doubts) if job.grow else 0
+        task, self._budget, self._rows = job.task, allocation.search, job.task.race_rows
+        doubted = len(task.rows.doubts) if task.sources.grow else 0
         self._for_doubts = min(doubted, self._budget // _SCORES_PER_DOUBT)
-        answered = {row.key: row for row in checked.rows}
-        exemplars = [answered.get(row.key, row) for row in job.splits.exemplars]
-        seed = job.settings.seed
-        material = Material(exemplars, self._rows, job.labels, seed, "format" in job.grow)
-
-        self._proposer = self._workshop = None
-        if job.models.proposer is not None:
-            share = allocation.for_proposals
-            self._proposer = writers.open_proposer(session, job.models.proposer, seed, share)
-        self.pool = writers.open_pool(job, session, folder, material)
-        self.history = History(Candidates(self._open_pool), self._make_search, session.ledger)
+        self._begun: list[Callable[[], list[Rollout]]] = []  # one for each pending batch
+        self.author = open_author(job, self._evaluator, allocation)
+        self.history = History(Candidates(task.own), self._make_search, session.ledger)
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
         )
-        self._begun: list[Callable[[], list[Rollout]]] = []  # one for each pending batch
-        if job.writes_with is not None:
-            self._workshop = writers.make_workshop(
-                job, session, self.history, material, self._proposer
-            )
+        answered = {row.key: row for row in checked.rows}
+        context = Context(
+            task=task,
+            evaluator=self._evaluator,
+            score=self._score,
+            author=self.author,
+            exemplars=[answered.get(row.key, row) for row in task.exemplars],
+            seed=job.settings.seed,
+            as_turns=sends_turns(job),
+            scores=self._budget,
+            most_candidates=allocation.candidates_heard,
+            draft_calls=allocation.for_draft,
+            alternatives=cache(partial(job.host, task, self._evaluator)) if job.host else dict,
+        )
+        trims = isinstance(job.mode, Cheaper)
         self._rounds = Rounds(
-            writers.make_writers(
-                job,
-                self._evaluator,
-                folder,
-                material,
-                self.pool,
-                self._proposer,
-                allocation,
-                self._score,
-            ),
-            job.composer,
+            job.mode.writers(context, self.history, folder),
+            Composer(task.labels, task.format_sentence, task.max_length),
             self._budget,
             self._scores_left,
-            len(roles.learning),
-            has_more=bool(job.grow or job.host) or job.trims,
-            waits_for_the_search=job.trims,
+            len(task.roles.learning),
+            has_more=bool(task.sources.grow or job.host) or trims,
+            waits_for_the_search=trims,
         )
         self.history.restore()
 
     def run(self) -> StopReason:
         """Search and write by turns, until only the final test's share is left."""
-        history, ledger, caps = self.history, self._session.ledger, self._job.caps
-        if (closed := ledger.latest("closed")) and closed["caps"] == caps:
+        job, history, ledger = self._job, self.history, self._session.ledger
+        if (closed := ledger.latest("closed")) and closed["caps"] == job.caps:
             return closed["reason"]
         if not history.candidates.rounds:
             self._write_first_round()
-        method, overlaps = self._job.method, self._job.overlaps
+        method, overlaps = method_name(job.settings.method), not job.models.target.is_local
         loop = Loop(history, self._race, self._scores_left, method, self._rounds, overlaps=overlaps)
         overlapping = self._session.batches.overlapping(self.limits.allocation.reserve)
         try:
@@ -107,9 +108,7 @@ class LiveSearch:
                     self._show_progress()
                 reason = self._why_over()
                 if self._for_doubts:
-                    ask_about_doubts(
-                        self._job.learning.rows, history, self._evaluator, self._for_doubts
-                    )
+                    ask_about_doubts(job.task, history, self._evaluator, self._for_doubts)
         except BudgetSpentError as spent:
             reason = "max_cost" if spent.is_cost else "max_calls"
             if history.leader is None:  # Lost calls have used up the search. The test must share.
@@ -122,17 +121,19 @@ class LiveSearch:
                 or "The search ended before any instruction had a score. Raise --max-calls or "
                 "--max-cost; if they are ample, check the method."
             )
-        self._session.require_answers(self._job.models.target.name, 0)
-        history.close(caps, reason)
+        self._session.require_answers(job.models.target.name, 0)
+        history.close(job.caps, reason)
         return reason
 
     def why_nothing_was_written(self) -> str | None:
         """A sentence with the remedy, if a method that writes its candidates has added none."""
-        if self._workshop is None or len(self.history.candidates) > len(self._job.given):
+        task = self._job.task
+        given = task.has_prompt + len(task.candidates)
+        if task.sources.writes_with is None or len(self.history.candidates) > given:
             return None
-        if self._proposer is None:
+        if self.author is None:
             return "The white box wrote no new, usable instruction. Try another --whitebox."
-        if self._proposer.short_of is not None:
+        if self.author.proposer.short_of is not None:
             return (
                 "The proposer's share of the caps paid for no new, usable instruction. "
                 "Raise --max-calls or --max-cost, or choose a cheaper --proposer."
@@ -140,22 +141,26 @@ class LiveSearch:
         return "The proposer wrote no new, usable instruction. Try another --proposer."
 
     def _write_first_round(self) -> None:
-        first = self._rounds.gather(self.history).round
-        health = f"{self.pool.health() if self.pool else ''} {cleaning_summary(first.cleaned)}"
+        first, mode = self._rounds.gather(self.history).written, self._job.mode
+        health = f"{mode.health()} {cleaning_summary(first.cleaned)}".strip()
         origins = {candidate.origin for candidate in first.candidates}
-        is_useless = origins <= {"prompt", "addition"} and self._workshop is None
-        can_change = self._job.trims or (self._job.learning.writes_rules and not self.pool)
-        if is_useless and not can_change and (self.pool or "addition" not in origins):
-            problem = f"The pool holds no instruction to try. {health.strip()}"
-            if self._proposer is not None:
-                problem += " Try another --proposer, or raise the caps."
-            raise InputError(problem)
-        if health.strip():
-            self._session.observer.note(health.strip())
+        is_useless = origins <= {"prompt", "addition"} and mode.workshop is None
+        learns = self.author is not None and self._job.task.sources.writes_rules
+        can_change = isinstance(mode, Cheaper) or (
+            not first.pools and (learns or "addition" in origins)
+        )
+        if is_useless and not can_change:
+            problem = f"The pool holds no instruction to try. {health}"
+            if self._job.models.proposer is not None:
+                problem = f"Nothing was written to try. {health} Try another --proposer, or raise "
+                problem += "the caps."
+            raise InputError(" ".join(problem.split()))
+        if health:
+            self._session.observer.note(health)
         self.history.add_round(first)
 
     def _make_search(self, history: History) -> Search:
-        candidates, labels = history.candidates, self._job.composer.labels
+        candidates, labels = history.candidates, self._job.task.labels
         edits = {
             n: c.parent for n, c in enumerate(candidates) if c.is_edit and c.parent is not None
         }
@@ -164,28 +169,14 @@ class LiveSearch:
             candidates=count,
             rows=len(self._rows),
             budget=self._budget,
-            features=candidates.features,
-            group=candidates.group,
             weights=np.array(self._evaluator.metric.weights(self._rows)),
             classes=np.array(class_numbers(self._rows, labels)) if labels else None,
             seed=self._job.settings.seed,
             instructions=candidates.texts[:count],
             parents=edits,
-            costs=self._costs(history),
-            hints=candidates.hints(),
-            workshop=self._workshop,
+            workshop=self._job.mode.workshop,
         )
-        return self._job.make_search(problem)
-
-    def _costs(self, history: History) -> list[float] | None:
-        if self._job.trims:
-            return expected_costs(history, self._job.models.target)
-        return list(map(self._cost_in_a_tie, history.candidates)) if self._job.grow else None
-
-    def _cost_in_a_tie(self, candidate: Candidate) -> float:
-        """In a tie the shorter wins, unless it drops more of what the user's prompt demands."""
-        lost = self._job.lost_obligations(candidate.instruction)
-        return candidate.prompt.length + 2 * len(lost) * self._job.max_length
+        return self._job.mode.search(problem, history)
 
     def _score(self, pairs: Sequence[tuple[int, int]]) -> list[Rollout]:
         self.limits.update_test_share()
@@ -225,37 +216,29 @@ class LiveSearch:
     def _scores_left(self) -> int:
         return self.limits.scores_left()[0] - self._for_doubts
 
-    def _worst_request(self) -> float:
-        prompts = (candidate.prompt for candidate in self.history.candidates)
-        longest = max(prompts, key=lambda prompt: prompt.length, default=Prompt(""))
-        return self._evaluator.worst_cost(longest, self._rows[0])
-
-    def _reply_costs(self) -> list[float | None]:
-        history = self.history
-        baseline = None if self._job.template.rule == "none" else 0
-        usages = map(history.usage_of, (baseline, history.leader))
-        own, leaders = (usage.cost if usage else None for usage in usages)
-        return [own if self._baseline_cost is None else self._baseline_cost, leaders]
-
-    def _open_pool(self, file: str) -> Pool:
-        return self.pool if self.pool and file == FIRST_POOL else Pool.load(self._folder / file)
-
     def _show_progress(self) -> None:
         self._session.begin("search", self._budget, self.history.spent)
         self.history.show_leader(self._session)
 
+    def _worst_request(self) -> float:
+        prompts = (candidate.prompt for candidate in self.history.candidates)
+        longest = max(prompts, key=lambda prompt: prompt.length, default=self._job.task.baseline)
+        return self._evaluator.worst_cost(longest, self._rows[0])
+
+    def _reply_costs(self) -> list[float | None]:
+        history = self.history
+        usages = map(history.usage_of, (0 if self._job.task.has_prompt else None, history.leader))
+        own, leaders = (usage.cost if usage else None for usage in usages)
+        return [own if self._baseline_cost is None else self._baseline_cost, leaders]
+
     def _why_over(self) -> StopReason:
         """A cap, if another trial like the last would not have fitted."""
-        history = self.history
+        history, writes = self.history, self._job.mode.workshop is not None
         left, cap = self.limits.scores_left()
-        if self._workshop and self._proposer and self._proposer.short_of:
-            return "max_cost" if self._proposer.short_of.is_cost else "max_calls"
-        every_score = math.inf if self._workshop else len(history.candidates) * len(self._rows)
-        if history.told >= every_score:
+        if writes and self.author and (short_of := self.author.proposer.short_of):
+            return "max_cost" if short_of.is_cost else "max_calls"
+        if history.told >= (math.inf if writes else len(history.candidates) * len(self._rows)):
             return "converged"
         last_trial = len(history.trials[-1][0].rows) if history.trials else 1
-        return (
-            cap
-            if min(left - self._for_doubts, self._budget - history.spent) < last_trial
-            else "converged"
-        )
+        room = min(left - self._for_doubts, self._budget - history.spent)
+        return cap if room < last_trial else "converged"

@@ -1,10 +1,14 @@
 """A whole optimisation: check the models, search, and test the winner on the sealed rows."""
 
+import itertools
 import math
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
 from presto_prompt._errors import PrestoError
@@ -12,62 +16,101 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.looks import begin_look, look_name, number_look
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, score_paired
 from presto_prompt._eval.preflight import Checked, preflight
-from presto_prompt._eval.program import Prompt
+from presto_prompt._eval.unchanged import Tested, require_same_functions
+from presto_prompt._hashing import digest
+from presto_prompt._metrics.custom import FunctionMetric
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._run import migrate
 from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLimits, allocate
-from presto_prompt._run.folder import open_run
+from presto_prompt._run.folder import open_run, require_same_job
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
-from presto_prompt._run.plan import stages
-from presto_prompt._run.record import Record, write_record
-from presto_prompt._run.summary import Reached, summarise
-from presto_prompt._settings.models import open_session
+from presto_prompt._run.plan import check_rows, demand_of, stages, typical_prompt
+from presto_prompt._run.record import Record
+from presto_prompt._run.summary import Reached, model_record, summarise, with_spend
+from presto_prompt._settings.models import cap_of, open_session
+from presto_prompt._task import task as task_file
 
 
 def run(job: Job, folder: Path, observer: Observer, publish: Callable[[Record], None]) -> None:
     """Start or resume the job. `publish` gets the record, also of a run that stops early."""
 
     def save(record: Record) -> None:
-        write_record(folder, record)
+        record.write(folder)
         publish(record)
 
-    with full_disk_stops(), open_run(folder, job.fingerprint(), job.command_from(folder)) as ledger:
+    with full_disk_stops(), open_run(folder) as ledger:
+        task_path = folder / task_file.FILE_NAME
+        migrate.adopt(ledger, folder, job.settings, job.task, job.models, job.fingerprint, job.caps)
+        is_new = require_same_job(ledger, folder, job.fingerprint, _command_from(job, folder))
+        if is_new or not task_path.exists():
+            job.task.save(task_path)
         finished = ledger.latest("finished")
-        is_latest = finished and finished["caps"] == ledger.latest("caps")
-        if is_latest and not _is_raised(job.caps, finished["caps"]):
-            observer.note("This run has finished. Raise --max-calls or --max-cost to search on.")
-            save(finished["record"])
+        if finished and not _is_raised(job.caps, finished["caps"]):
+            record = with_spend(Record.of_json(finished["record"]), ledger)
+            _require_same_functions(job, ledger, record, finished["caps"], observer)
+            when = f" on {record.details.date}" if record.details.date else " earlier"
+            observer.note(f"This run finished{when}. Raise --max-calls or --max-cost to search on.")
+            save(record)
             return
         job.models.require_keys()
-        ledger.append("caps", job.caps)
-        with open_session(job.settings, ledger, job.demand.cap, observer) as session:
+        with open_session(job.settings, ledger, job.cap, observer) as session:
             reached = Reached()
             try:
                 _optimize(job, session, folder, reached)
             except (PrestoError, KeyboardInterrupt) as stop:
                 reached.stop_reason = "stopped" if isinstance(stop, PrestoError) else "interrupted"
-                save(summarise(job, session, reached))
+                if finished:  # The last verdict stands until there is a new one.
+                    save(with_spend(Record.of_json(finished["record"]), ledger))
+                else:
+                    save(summarise(job, session, reached))
                 raise
             record = summarise(job, session, reached)
-        ledger.append("finished", {"caps": job.caps, "record": record})
+        ledger.append("finished", {"caps": job.caps, "record": record.model_dump()})
         save(record)
+
+
+def _require_same_functions(
+    job: Job, ledger: Ledger, record: Record, caps: Sequence[Any], observer: Observer
+) -> None:
+    """A function's source does not show all that it depends on, so it is tried again."""
+    has_function = job.settings.program or isinstance(job.metric, FunctionMetric)
+    if not has_function and all(model.identity() is not None for model in job.models.all):
+        return
+    rows, sides = {digest(row.inputs): row for row in job.task.test}, {"winner": record.winning}
+    if job.models.baseline is None:
+        sides["baseline"] = record.details.baseline
+    tested = [
+        Tested(replace(prompt, model=None), rows[key], getattr(row, side).score)
+        for side, prompt in sides.items()
+        for row in record.details.rows
+        if (key := digest(row.inputs)) in rows
+    ]
+    with open_session(job.settings, ledger, cap_of(*caps), observer) as session:
+
+        def check() -> Evaluator:
+            checked = _check(job, Evaluator.open(session, job.program, job.models, job.metric))
+            _check_baseline_target(job, checked.evaluator)
+            if job.models.proposer is not None:
+                session.caller(job.models.proposer, "proposer")
+            return checked.evaluator
+
+        require_same_functions(check, tested)
 
 
 def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> None:
     checked = _check(job, Evaluator.open(session, job.program, job.models, job.metric))
     reached.evaluator = evaluator = checked.evaluator
     other = _check_baseline_target(job, evaluator)
+    reached.baseline_evaluator = other.evaluator if other else None
     allocation = _allocate(job, checked)
     session.pace.stages = stages(job, allocation)
-
     search = LiveSearch(job, checked, allocation, folder, other.row_cost if other else None)
     reached.search = search
     reached.stop_reason = search.run()
 
     assert reached.winner is not None
-    arms = [
-        ((other or checked).evaluator, job.program.baseline),
-        (evaluator, reached.winner.prompt),
-    ]
+    arms = [((other or checked).evaluator, job.task.baseline), (evaluator, reached.winner)]
     _test(job, arms[:1] if arms[0] == arms[1] else arms, search.limits, reached)
 
 
@@ -75,19 +118,41 @@ def _test(job: Job, arms: list[Arm], limits: SearchLimits, reached: Reached) -> 
     """The arms are the baseline, then the winner unless it is the same."""
     (evaluator, winner), planned = arms[-1], limits.allocation.test_rows
     session, size = evaluator.session, _test_size(job, limits, winner)
-    rows = job.splits.test[: size if len(arms) > 1 else min(size, planned)]
+    rows = job.task.test[: size if len(arms) > 1 else min(size, planned)]
     reached.looks = begin_look(session, rows, winner, job.caps)
-    clusters = job.splits.test_clusters
     reached.test = test = score_paired(
-        arms, rows, clusters, "test", MOST_LOST_FOR_A_VERDICT, FEWEST_TEST_ROWS
+        arms, rows, job.task.test_clusters, "test", MOST_LOST_FOR_A_VERDICT, FEWEST_TEST_ROWS
     )
     if len(arms) > 1:
-        reached.looks = replace(reached.looks, number=number_look(session, test, job.question))
+        reached.looks = replace(reached.looks, number=number_look(session, test, _question(job)))
     if len(rows) < planned:
         session.note(
             f"The caps paid for {len(rows):,} test rows of this winner, and not the "
             f"{planned:,} that were planned."
         )
+
+
+def _question(job: Job) -> str | None:
+    """The same for runs whose tests ask the same thing. None if the target is a function."""
+    if (target := job.models.target.identity()) is None:
+        return None
+    margin = job.settings.margin if job.settings.goal == "cheaper" else None
+    asked = [target, job.models.baseline and job.models.baseline.name, margin, job.metric.identity]
+    return digest([asked, job.task.baseline.open_messages()])
+
+
+def _command_from(job: Job, folder: Path) -> str:
+    """The start of a command that goes on from the run in that folder, in a new one."""
+    examples, outs = job.settings.examples, (Path(f"{folder}-{n}") for n in itertools.count(2))
+    data = examples if isinstance(examples, str | Path) else "DATA"
+    words = [
+        "presto",
+        "optimize",
+        data,
+        *model_record(job.settings, "target", job.models.target).flags(),
+    ]
+    words += ["--from-run", folder, "--out", next(out for out in outs if not out.exists())]
+    return shlex.join(map(str, words))
 
 
 def _is_raised(caps: Sequence[float | None], earlier: Sequence[float | None]) -> bool:
@@ -97,9 +162,9 @@ def _is_raised(caps: Sequence[float | None], earlier: Sequence[float | None]) ->
 
 def _check(job: Job, evaluator: Evaluator, *, infer: bool = True) -> Checked:
     evaluator.session.begin("check", 0)
-    rows, has_prompt = job.check_rows, job.template.rule != "none"
+    rows, task = check_rows(job), job.task
     return preflight(
-        evaluator, job.settings, rows, job.open_rows, has_prompt=has_prompt, infer=infer
+        evaluator, job.settings, rows, task.open_rows, has_prompt=task.has_prompt, infer=infer
     )
 
 
@@ -114,22 +179,19 @@ def _check_baseline_target(job: Job, evaluator: Evaluator) -> Checked | None:
 
 def _allocate(job: Job, checked: Checked) -> Allocation:
     """As the plan did, but with the sizes of real replies."""
-    rows, evaluator = job.splits.search, checked.evaluator
-    expected = checked.estimator.rollout(job.typical_prompt, rows).cost or 0
-    headroom = evaluator.worst_cost(evaluator.program.baseline, rows[0])
+    rows, evaluator = job.task.search, checked.evaluator
+    expected = checked.estimator.rollout(typical_prompt(job), rows).cost or 0
+    headroom = evaluator.worst_cost(job.task.baseline, rows[0])
     calls = evaluator.program.calls_per_row + (evaluator.judge is not None)
-    return allocate(
-        replace(job.demand, calls_per_row=calls), max(expected, checked.row_cost), headroom
-    )
+    demand = replace(demand_of(job), calls_per_row=calls)
+    return allocate(demand, max(expected, checked.row_cost), headroom)
 
 
 def _test_size(job: Job, limits: SearchLimits, winner: Prompt) -> int:
     """The rows that this winner was given before and, under other caps, all that those now pay."""
-    session = limits.session
-    looks = session.ledger.events("look")
-    own = [look for look in looks if look["look"] == look_name(session, winner, look["rows"])]
+    ledger = limits.session.ledger
+    own = [e for e in ledger.events("look") if e["look"] == look_name(ledger, winner, e["rows"])]
     given = own[-1]["rows"] if own else 0
-    was_finished = bool(session.ledger.events("finished"))  # Version 1 did not record the caps.
-    if own and own[-1].get("caps", None if was_finished else job.caps) == job.caps:
+    if own and own[-1].get("caps") == job.caps:
         return int(given)
-    return min(len(job.splits.test), max(FEWEST_TEST_ROWS, given + limits.test_rows_left()))
+    return min(len(job.task.test), max(FEWEST_TEST_ROWS, given + limits.test_rows_left()))

@@ -1,28 +1,34 @@
 """`result.json`: all that a run found, for people, reports and exports."""
 
-import json
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import computed_field
 
 from presto_prompt._errors import InputError
-from presto_prompt._eval.program import Prompt
 from presto_prompt._eval.verdict import Verdict
 from presto_prompt._files import write_whole
 from presto_prompt._history.candidates import Origin
 from presto_prompt._history.history import CurvePoint
-from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._task.template import Template
+from presto_prompt._messages import estimate_tokens
+from presto_prompt._prompt import file as prompt_file
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import Template
+from presto_prompt._run import migrate
+from presto_prompt._run.folder import RESULT
+from presto_prompt._stored import Stored, StoredPrompt, reading
 
-FORMAT_VERSION = 2
-FILE_NAME = "result.json"
-
+FORMAT_VERSION = 3
 RECOMMENDING = ("improved", "cheaper")
 """The verdicts that recommend the winner."""
 
 StopReason = Literal["converged", "max_calls", "max_cost", "stopped", "interrupted"]
 
 
-class TestSummary(TypedDict):
+class TestSummary(Stored):
     score: float  # the winner's
     baseline: float
     gain: float
@@ -31,48 +37,48 @@ class TestSummary(TypedDict):
     rows_needed: int | None
     dropped: int  # rows without a score on one side, left out of both
     seen_before: int  # rows that an earlier test has looked at
-    looks: NotRequired[int]  # tests of this question on these rows; above 1, the interval is wider
-    content: NotRequired[dict[str, float] | None]  # `score` and `baseline`, crediting any form
-    commonest: NotRequired[dict[str, Any] | None]  # a `label`, and the `score` of always giving it
-    objection: NotRequired[str | None]  # why the winner is not recommended, whatever its score
+    looks: int = 1  # tests of this question on these rows; above 1, the interval is wider
+    content: dict[str, float] | None = None  # `score` and `baseline`, crediting any form
+    commonest: dict[str, Any] | None = None  # a `label`, and the `score` of always giving it
+    objection: str | None = None  # why the winner is not recommended, whatever its score
 
 
-class CandidateRecord(TypedDict):
+class CandidateRecord(Stored):
     instruction: str
     origin: Origin
-    parent: NotRequired[int | None]  # the candidate that it was made from
+    parent: int | None = None  # the candidate that it was made from
     preimage: int  # soft prompts that gave it
     rows: int
     score: float | None  # on the search rows; None if never scored
-    has_format: NotRequired[bool]  # whether the label set or the output's form was added to it
-    examples: NotRequired[int]  # rows added to it as worked examples
-    turns: NotRequired[list[str]]  # those examples, if they are chat turns: see `Prompt`
-    tokens: NotRequired[float | None]  # in and out, for one of its search rows
-    cost: NotRequired[float | None]
-    others: NotRequired[dict[str, str]]  # its new texts for the other named parts
-    has_guide: NotRequired[bool]
-    rules: NotRequired[int]
+    has_format: bool = False  # whether the label set or the output's form was added to it
+    examples: int = 0  # rows added to it as worked examples
+    turns: list[str] = []  # those examples, if they are chat turns
+    tokens: float | None = None  # in and out, for one of its search rows
+    cost: float | None = None
+    others: dict[str, str] = {}  # its new texts for the other named parts
+    has_guide: bool = False
+    rules: int = 0
 
 
-class StepRecord(TypedDict):
+class StepRecord(Stored):
     prompts: list[str]  # the names of those in the request
     input: str  # its last message
     output: str
 
 
-class Side(TypedDict):
+class Side(Stored):
     reply: str
     outcome: str  # ok, empty, refusal, filtered or truncated
     score: float
-    feedback: NotRequired[str]  # from the metric or the judge
-    steps: NotRequired[list[StepRecord]]  # of a user's function
+    feedback: str = ""  # from the metric or the judge
+    steps: list[StepRecord] = []  # of a user's function
     label: str  # the reply as the metric reads it
     input_tokens: int
     output_tokens: int
     cost: float | None
 
 
-class TestRow(TypedDict):
+class TestRow(Stored):
     inputs: dict[str, str]
     answers: list[str]
     label: str | None  # the first answer as the metric reads it
@@ -80,7 +86,7 @@ class TestRow(TypedDict):
     winner: Side
 
 
-class Spend(TypedDict):
+class Spend(Stored):
     phase: str  # check, search or test
     role: str  # target, judge or proposer
     calls: int  # billed
@@ -91,21 +97,21 @@ class Spend(TypedDict):
     cost: float | None
 
 
-class PoolRecord(TypedDict):
+class PoolRecord(Stored):
     whitebox: str
     soft_prompts: int
     sizes: list[int]  # of each preimage, unusable instructions included
     map: list[list[float]]  # [x, y, candidate] for up to 2,000 soft prompts, by PCA
 
 
-class Suspect(TypedDict):
+class Suspect(Stored):
     line: int | None  # in its file
     inputs: dict[str, str]
     label: str
     suggested: str
 
 
-class FrontierPoint(TypedDict):
+class FrontierPoint(Stored):
     candidate: int  # an index into `candidates`
     instruction: str
     score: float  # on its search rows
@@ -114,7 +120,7 @@ class FrontierPoint(TypedDict):
     cost: float | None
 
 
-class Saving(TypedDict):
+class Saving(Stored):
     """For 1,000 rows, as measured in the test. Negative if the winner takes more."""
 
     tokens: float
@@ -122,146 +128,196 @@ class Saving(TypedDict):
     cost: float | None
 
 
-class Parts(TypedDict):
-    instruction: str
-    guide: str
-    rules: list[str]
-    has_format: bool
-    examples: list[str]  # their rows' keys
+class ModelRecord(Stored):
+    """How a model was reached. It holds no secret."""
+
+    name: str
+    base_url: str | None = None  # unless it is the provider's own
+    api_key_env: str | None = None
+    params: dict[str, Any] = {}  # as the user gave them
+
+    def flags(self, role: str = "target") -> list[str]:
+        """The flags that reach this model again, at its own address."""
+        start = "--" if role == "target" else f"--{role}-"
+        flags = {
+            f"--{role}": self.name,
+            f"{start}base-url": self.base_url,
+            f"{start}api-key-env": self.api_key_env,
+        }
+        return [word for flag, value in flags.items() if value for word in (flag, value)]
 
 
-class Lineage(TypedDict):
-    first_baseline: str  # of the run that began the line
-    learnt: list[str]  # the family hash of each row that an earlier run had open
+class MetricRecord(Stored):
+    name: str
+    explanation: str
+    answer_field: str | None
+    rubric: str | None
+    is_function: bool
 
 
-class Details(TypedDict):
-    target: str
-    base_url: str | None
-    api_key_env: str | None
-    params: dict[str, Any]  # as the user gave them
-    parameters: dict[str, Any]  # the request body without its messages
+class Details(Stored):
+    baseline: StoredPrompt
+    winner: StoredPrompt | None  # the leader, in a run that stopped early
+    target: ModelRecord
+    judge: ModelRecord | None = None
+    proposer: str | None = None
+    baseline_target: str | None = None
+    variables: dict[str, str] = {}
     max_tokens: int
-    template: dict[str, Any]  # Template.to_json()
-    metric: dict[str, Any]  # name, explanation, answer_field, rubric, is_function, judge
+    metric: MetricRecord
     method: str
     seed: int
     max_calls: int
     max_cost: float | None
+    margin: float | None = None  # set by --goal cheaper
     splits: dict[str, int]  # exemplars, search, test
     classes: list[str]  # empty unless the answers are a small set of labels
-    seen_rows: list[str]  # the family hash of each row that the run may have looked at
+    seen_rows: list[str]  # the family hash of each open row, and then of those that were tested
+    learnt_before: list[str] = []  # that of each row that an earlier run had open
     candidates: list[CandidateRecord]
     curve: list[CurvePoint]
+    rounds: list[list[str]] = []  # sentences on what each round of writing read and learnt
+    cleaned: dict[str, int] = {}  # written texts that were mended, merged or left out
+    pool: PoolRecord | None
     rows: list[TestRow]
     spend: list[Spend]
     outcomes: dict[str, int]  # the target's replies by outcome
-    cleaned: NotRequired[dict[str, int]]  # written texts that were mended, merged or left out
-    pool: PoolRecord | None
-    proposer: NotRequired[str | None]
-    answer_cue: NotRequired[str | None]  # set if the prompt is the first of two stages
-    turns: NotRequired[list[str]]  # the winner's examples, if they are chat turns
-    others: NotRequired[dict[str, str]]  # the winner's new texts for the other named parts
-    rounds: NotRequired[list[list[str]]]  # sentences on what each round of writing read and learnt
-    margin: NotRequired[float | None]  # set by --goal cheaper
-    baseline_target: NotRequired[str | None]
-    baseline_turns: NotRequired[list[str]]  # where the baseline came from an earlier run
-    parts: NotRequired[Parts]  # of the recommended prompt
-    lineage: NotRequired[Lineage | None]  # set by --from-run
-    format_sentence: NotRequired[str]  # asks for the answer's form, where one can be told
-    adaptations: NotRequired[dict[str, str]]  # what the target refused, and what was done instead
+    format_sentence: str = ""  # asks for the answer's form, where one can be told
+    date: str | None = None
+    presto_version: str | None = None
 
 
-class Record(TypedDict):
-    """`verdict` and `test` are None in a run that stopped early; `winner` is then the leader.
+class Record(Stored):
+    """`verdict` and `test` are None in a run that stopped early."""
 
-    Version 2 adds turns, without which the winner is not whole. Version 1 reads as having none.
-    """
-
-    version: int
-    instruction: str  # the one to use: the winner, unless the user's own is not beaten
-    prompt: str | list[Message]  # the user's prompt with that instruction in place
-    winner: str | None
+    version: int = FORMAT_VERSION
     verdict: Verdict | None
     test: TestSummary | None
     calls: int
     cost: float | None
     stop_reason: StopReason
     warnings: list[str]
-    prompts: NotRequired[dict[str, str]]  # the recommended text of each named part
-    frontier: NotRequired[list[FrontierPoint]]
-    saving: NotRequired[Saving | None]
-    cut: NotRequired[list[str]]  # under --goal cheaper, the sections that the winner lacks
-    suspect_labels: NotRequired[list[Suspect]]
+    frontier: list[FrontierPoint] = []
+    saving: Saving | None = None
+    cut: list[str] = []  # under --goal cheaper, the sections that the winner lacks
+    suspect_labels: list[Suspect] = []
     details: Details
 
+    @classmethod
+    def of_json(cls, value: dict[str, Any]) -> "Record":
+        is_older = value["version"] < FORMAT_VERSION
+        return cls.model_validate(migrate.result(value) if is_older else value)
 
-def baseline_of(record: Record) -> Prompt:
-    details = record["details"]
-    return Prompt(details["template"]["baseline"], tuple(details.get("baseline_turns", ())))
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        if not (path := folder / RESULT).is_file():
+            raise InputError(
+                f"{folder} holds no result. Give the --out folder of `presto optimize`, and if "
+                "that run was killed, repeat its command first."
+            )
+        with reading(path, FORMAT_VERSION, "Repeat the run's command to rewrite it.") as value:
+            return cls.of_json(value)
 
+    def write(self, folder: Path) -> None:
+        """Write `prompt.json` if there is a verdict, and `result.json` unless it says the same."""
+        if self.verdict is not None:
+            write_whole(folder / prompt_file.FILE_NAME, self.as_file(self.recommended).encode())
+        with suppress(InputError):
+            if Record.read(folder).model_dump() == self.model_dump():
+                return
+        self.save(folder / RESULT)
 
-def winner_of(record: Record) -> Prompt:
-    """The winner with its turns, or the baseline if the run stopped before it had one."""
-    if record["winner"] is None:
-        return baseline_of(record)
-    return Prompt(
-        record["winner"],
-        tuple(record["details"].get("turns", ())),
-        tuple(record["details"].get("others", {}).items()),
-    )
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def instruction(self) -> str | None:
+        """The recommended text. None if it was tested with turns, without which it is not whole."""
+        return None if self.recommended.example_turns else self.recommended.text
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def prompt(self) -> Any:
+        return self.recommended.as_given()
 
-def has_new_winner(record: Record) -> bool:
-    """Whether the test had two sides: another prompt, or another model."""
-    on_another_model = record["winner"] is not None and record["details"].get("baseline_target")
-    return bool(on_another_model) or winner_of(record) != baseline_of(record)
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def prompts(self) -> dict[str, str]:
+        return self.recommended.texts
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def winner(self) -> str | None:
+        return self.details.winner.text if self.details.winner else None
 
-def recommended(record: Record) -> Prompt:
-    """The winner if it improved on the user's prompt, or if there is none to keep."""
-    template = record["details"]["template"]
-    is_harmful = record["test"] is not None and record["test"].get("objection")
-    takes_winner = record["verdict"] in RECOMMENDING or (
-        template["rule"] == "none" and not is_harmful
-    )
-    return winner_of(record) if takes_winner else baseline_of(record)
+    @property
+    def template(self) -> Template:
+        return self.details.baseline.template
 
+    @property
+    def winning(self) -> Prompt:
+        """The winner, or the baseline if the run stopped before it had one."""
+        return self.details.winner or self.details.baseline
 
-def added_tokens(record: Record) -> int:
-    """An estimate of the input tokens that the winner adds to each call."""
-    template, winner = Template.from_json(record["details"]["template"]), winner_of(record)
-    old = baseline_of(record).by_name(template)
-    others = sum(estimate_tokens(new) - estimate_tokens(old[name]) for name, new in winner.others)
-    return winner.tokens - baseline_of(record).tokens + others
+    @property
+    def has_new_winner(self) -> bool:
+        """Whether the test had two sides: another prompt, or another model."""
+        on_another_model = self.details.winner and self.details.baseline_target
+        return bool(on_another_model) or self.winning != self.details.baseline
 
-
-def is_winner(entry: CandidateRecord, record: Record) -> bool:
-    prompt = Prompt(
-        entry["instruction"], tuple(entry.get("turns", ())), tuple(entry.get("others", {}).items())
-    )
-    return record["winner"] is not None and prompt == winner_of(record)
-
-
-def write_record(folder: Path, record: Record) -> None:
-    write_whole(folder / FILE_NAME, json.dumps(record, allow_nan=False).encode())
-
-
-def read_record(folder: Path) -> Record:
-    path = folder / FILE_NAME
-    if not path.is_file():
-        raise InputError(
-            f"{folder} holds no result. Give the --out folder of `presto optimize`, and if that "
-            "run was killed, repeat its command first."
+    @property
+    def recommended(self) -> Prompt:
+        """The winner if it improved on the user's prompt, or if there is none to keep."""
+        is_harmful = self.test is not None and self.test.objection
+        has_no_rival = self.template.rule == "none" and not is_harmful
+        return (
+            self.winning if self.verdict in RECOMMENDING or has_no_rival else self.details.baseline
         )
-    try:
-        record: Record = json.loads(path.read_bytes())
-        version = int(record["version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Repeat the run's command to rewrite it.") from error
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade presto-prompt."
-        )
-    return record
+
+    @property
+    def added_tokens(self) -> int:
+        """An estimate of the input tokens that the winner adds to each call."""
+        winner, baseline = self.winning, self.details.baseline
+        old = baseline.texts
+        others = (estimate_tokens(new) - estimate_tokens(old[name]) for name, new in winner.others)
+        return winner.tokens - baseline.tokens + sum(others)
+
+    @property
+    def learnt(self) -> list[str]:
+        """The family hash of each row that this run or one before it had open."""
+        details = self.details
+        opened = details.seen_rows[: details.splits["exemplars"] + details.splits["search"]]
+        return sorted({*details.learnt_before, *opened})
+
+    def is_winner(self, entry: CandidateRecord) -> bool:
+        return (entry.instruction, entry.turns, entry.others) == self._winners_entry
+
+    def evidence(self, prompt: Prompt) -> dict[str, Any]:
+        """What the test showed. `score` and `price`, for 1,000 rows, are those of this prompt."""
+        test, is_winner = self.test, prompt is self.details.winner
+        costs = [(row.winner if is_winner else row.baseline).cost for row in self.details.rows]
+        known = [cost for cost in costs if cost is not None]
+        return {
+            "verdict": self.verdict,
+            "is_winner": is_winner and self.has_new_winner,
+            "metric": self.details.metric.name,
+            "score": test and (test.score if is_winner else test.baseline),
+            "gain": test and test.gain,
+            "interval": test and test.interval,
+            "rows": test and test.rows,
+            "price": round(1000 * fmean(known), 6) if known and known == costs else None,
+            "date": self.details.date,
+            "presto_version": self.details.presto_version,
+        }
+
+    def as_file(self, prompt: Prompt) -> str:
+        """The text of `prompt.json`, for the baseline or the winner."""
+        return prompt_file.dumps(prompt, self.evidence(prompt))
+
+    @cached_property
+    def _winners_entry(self) -> tuple[str, list[str], dict[str, str]] | None:
+        winner = self.details.winner
+        return (winner.text, turns_of(winner), dict(winner.others)) if winner else None
+
+
+def turns_of(prompt: Prompt) -> list[str]:
+    """A user's text, its reply, the next text, and so on."""
+    return [text for pair in prompt.example_turns for text in pair]

@@ -3,34 +3,37 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import date
+from importlib.metadata import version
 
-import numpy as np
-from scipy.sparse.linalg import svds
-
-from presto_prompt._calls.ledger import Call
+from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._calls.session import Session
 from presto_prompt._data.splits import class_counts
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.judgement import Judgement, judge
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
-from presto_prompt._history.candidates import Candidate, Candidates
 from presto_prompt._history.history import History
 from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
+from presto_prompt._models.base import Target
+from presto_prompt._models.endpoint import Endpoint
+from presto_prompt._models.parameters import SYSTEM_ROLE
+from presto_prompt._prompt.prompt import Model, Prompt
 from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
 from presto_prompt._run.costs import frontier
-from presto_prompt._run.earlier import parts_of
 from presto_prompt._run.evaluation_record import side_of
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
+from presto_prompt._run.modes import Cheaper
+from presto_prompt._run.origin import method_name
 from presto_prompt._run.suspects import suspect_labels
-from presto_prompt._settings.models import model_of, params_of
-from presto_prompt._whitebox.pool.pool import Pool
-from presto_prompt._writers.trimming.deletions import sections
+from presto_prompt._settings.models import model_of
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._writers.deletions import sections
 
-_MAP_POINTS = 2000
+_USUAL_REPLY_LIMIT = 256
 
 
 @dataclass
@@ -38,105 +41,131 @@ class Reached:
     """Filled in phase by phase, so that a run that stops early still has a record."""
 
     evaluator: Evaluator | None = None
+    baseline_evaluator: Evaluator | None = None  # set if the baseline runs on another model
     search: LiveSearch | None = None
     stop_reason: schema.StopReason = "stopped"
     looks: Looks = field(default_factory=Looks)
     test: Paired | None = None  # the baseline, then the winner unless it is the same
 
     @property
-    def winner(self) -> Candidate | None:
+    def winner(self) -> Prompt | None:
         if self.search is None or (leader := self.search.history.leader) is None:
             return None
-        return self.search.history.candidates[leader]
+        return self.search.history.candidates[leader].prompt
 
 
 def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
-    winner, judgement, summary = reached.winner, None, None
-    if reached.test is not None and reached.evaluator is not None:
-        metric = reached.evaluator.metric
-        judgement = judge(
-            reached.test,
-            metric,
-            job.open_rows,
-            reached.looks.number,
-            job.margin,
-            job.models.baseline is not None,
-        )
-        summary = _test_summary(judgement, reached.test, reached.looks)
+    winner, search, test = reached.winner, reached.search, reached.test
+    judgement, suspects = None, []
+    if test is not None and (evaluator := reached.evaluator) is not None and search is not None:
+        rows, look, is_moved = job.task.open_rows, reached.looks.number, bool(job.models.baseline)
+        judgement = judge(test, evaluator.metric, rows, look, _margin(job), is_moved)
+        suspects = suspect_labels(job.task, search.history, evaluator, test)
     billed = session.budget.billed()
-    record: schema.Record = {
-        "version": schema.FORMAT_VERSION,
-        "instruction": "",
-        "prompt": "",
-        "winner": winner.text if winner else None,
-        "verdict": judgement.verdict if judgement else None,
-        "test": summary,
-        "calls": billed.calls,
-        "cost": billed.cost if session.is_priced else None,
-        "stop_reason": reached.stop_reason,
-        "warnings": job.warnings + session.notes + _warnings(job, session, reached, judgement),
-        "frontier": frontier(reached.search.history) if reached.search and winner else [],
-        "saving": _saving(reached.test) if reached.test else None,
-        "cut": _cut(job, winner) if winner and job.trims else [],
-        "suspect_labels": _suspects(job, reached),
-        "details": _details(job, session, reached),
-    }
-    chosen = schema.recommended(record)
-    record["instruction"], record["prompt"] = chosen.text, chosen.as_given(job.template)
-    record["prompts"] = chosen.by_name(job.template)
-    taken = winner if winner and chosen == winner.prompt else job.baseline
-    record["details"]["parts"] = parts_of(taken, job.open_rows)
-    return record
+    return schema.Record(
+        verdict=judgement.verdict if judgement else None,
+        test=_test_summary(judgement, test, reached.looks) if judgement and test else None,
+        calls=billed.calls,
+        cost=billed.cost if session.is_priced else None,
+        stop_reason=reached.stop_reason,
+        warnings=job.warnings + session.notes + _warnings(job, session, reached, judgement),
+        frontier=frontier(search.history) if search and winner else [],
+        saving=_saving(test) if test else None,
+        cut=_cut(job.task.baseline, winner) if winner and isinstance(job.mode, Cheaper) else [],
+        suspect_labels=suspects,
+        details=_details(job, session, reached),
+    )
+
+
+def with_spend(record: schema.Record, ledger: Ledger) -> schema.Record:
+    """A finished run's record, with the calls of any continuation that has no verdict yet."""
+    spend = _spend(ledger.calls, record.cost is not None)
+    if (calls := sum(entry.calls for entry in spend)) == record.calls:
+        return record
+    cost = None if record.cost is None else math.fsum(entry.cost or 0 for entry in spend)
+    note = (
+        f"This is the verdict after {record.calls:,} calls. The search went on under higher caps, "
+        "and stopped before it had a new one."
+    )
+    details = record.details.model_copy(update={"spend": spend})
+    changes = {"calls": calls, "cost": cost, "warnings": [*record.warnings, note]}
+    return record.model_copy(update=changes | {"details": details})
+
+
+def model_record(settings: Optimize, role: str, model: Target) -> schema.ModelRecord:
+    """A judge that the user did not name is reached as the target is."""
+    entry = model_of(settings, role)
+    if entry is None and settings.judge_base_url is None:
+        entry = model_of(settings, "target")
+    return schema.ModelRecord(
+        name=model.name,
+        base_url=_address(model),
+        api_key_env=entry.api_key_env if entry else settings.judge_api_key_env,
+        params=dict(entry.params or {}) if entry and role == "target" else {},
+    )
+
+
+def _address(model: Target) -> str | None:
+    """None for a provider's own address, and for a model that has none."""
+    return model.custom_url if isinstance(model, Endpoint) else None
+
+
+def _margin(job: Job) -> float | None:
+    """The loss that the verdict allows a cheaper winner. None if the goal is a better one."""
+    return job.settings.margin if job.settings.goal == "cheaper" else None
+
+
+def _reply_limit(job: Job, evaluator: Evaluator | None) -> int:
+    if evaluator is None:
+        return job.settings.max_tokens or _USUAL_REPLY_LIMIT
+    return max([evaluator.program.max_tokens, *evaluator.limits_used])
+
+
+def _as_scored(prompt: Prompt, job: Job, target: Target, evaluator: Evaluator | None) -> Prompt:
+    """The prompt with its model and parameters, among them any tools that every row offers."""
+    parameters, rows = target.parameters(_reply_limit(job, evaluator)), job.task.open_rows
+    if target.takes_tools and all(row.tools == rows[0].tools for row in rows):
+        parameters |= rows[0].tools or {}
+    has_system_role = SYSTEM_ROLE not in target.adaptations()
+    return replace(prompt, model=Model(target.name, _address(target), parameters, has_system_role))
 
 
 def _saving(test: Paired) -> schema.Saving:
     old, new = test.usage(0), test.usage(-1)
-    return {
-        "tokens": 1000 * (old.tokens - new.tokens),
-        "share": 1 - new.tokens / old.tokens if old.tokens else 0.0,
-        "cost": None if old.cost is None or new.cost is None else 1000 * (old.cost - new.cost),
-    }
+    return schema.Saving(
+        tokens=1000 * (old.tokens - new.tokens),
+        share=1 - new.tokens / old.tokens if old.tokens else 0.0,
+        cost=None if old.cost is None or new.cost is None else 1000 * (old.cost - new.cost),
+    )
 
 
-def _cut(job: Job, winner: Candidate) -> list[str]:
-    parts = (part.strip() for part in sections(job.baseline.text, job.template.kept))
+def _cut(baseline: Prompt, winner: Prompt) -> list[str]:
+    parts = (part.strip() for part in sections(baseline.text, baseline.template.main.kept))
     return [part for part in parts if part not in winner.text]
 
 
-def _suspects(job: Job, reached: Reached) -> list[schema.Suspect]:
-    if reached.search is None or reached.evaluator is None or reached.test is None:
-        return []
-    history = reached.search.history
-    return suspect_labels(job.learning.rows, history, reached.evaluator, reached.test)
-
-
 def _test_summary(judgement: Judgement, test: Paired, looks: Looks) -> schema.TestSummary:
-    comparison, content, commonest = judgement.comparison, judgement.content, judgement.commonest
-    return {
-        "score": comparison.score,
-        "baseline": comparison.baseline,
-        "gain": comparison.gain,
-        "interval": list(comparison.interval),
-        "rows": comparison.rows,
-        "rows_needed": comparison.rows_needed,
-        "dropped": test.dropped,
-        "seen_before": looks.seen_before,
-        "looks": looks.number,
-        "content": {"score": content.score, "baseline": content.baseline} if content else None,
-        "commonest": {"label": commonest[0], "score": commonest[1]} if commonest else None,
-        "objection": judgement.objection,
-    }
+    content, commonest = judgement.content, judgement.commonest
+    return schema.TestSummary(
+        **vars(judgement.comparison),
+        dropped=test.dropped,
+        seen_before=looks.seen_before,
+        looks=looks.number,
+        content={"score": content.score, "baseline": content.baseline} if content else None,
+        commonest={"label": commonest[0], "score": commonest[1]} if commonest else None,
+        objection=judgement.objection,
+    )
 
 
 def _warnings(
     job: Job, session: Session, reached: Reached, judgement: Judgement | None
 ) -> list[str]:
-    found, search = list(warnings.of_looks(reached.looks)), reached.search
+    found, search, task = list(warnings.of_looks(reached.looks)), reached.search, job.task
     if winner := reached.winner:
-        found += warnings.of_winner(winner, job.template.baseline, job.open_rows)
-        if job.trims and winner.prompt != job.baseline.prompt:
+        found += warnings.of_winner(winner, task.own.instruction, task.open_rows)
+        if isinstance(job.mode, Cheaper) and winner != task.baseline:
             found.append(warnings.UNTESTED_RULES)
-        found += warnings.of_losses(job.lost_obligations(winner.instruction))
+        found += warnings.of_losses(job.mode.lost_obligations(winner.instruction))
     if judgement and reached.test and reached.evaluator and search:
         found += warnings.of_judgement(judgement, reached.evaluator.metric)
         found += warnings.of_low_scores(reached.test, reached.evaluator.metric, "the baseline")
@@ -144,110 +173,103 @@ def _warnings(
         found += filter(None, [search.why_nothing_was_written()])
     if search is not None:
         found += warnings.of_curve(search.history.curve)
-        found += warnings.of_turns(search.history)
     return [*found, *warnings.of_replies(_outcomes(session.ledger.calls))]
 
 
 def _outcomes(calls: list[Call]) -> dict[str, int]:
-    replies = (c.reply for c in calls if c.role == "target" and c.phase != "check" and c.reply)
+    own = (c for c in calls if c.role == "target" and c.phase != "check" and c.state != "inherited")
+    replies = (call.reply for call in own if call.reply)
     return dict(sorted(Counter(reply.outcome for reply in replies).items()))
 
 
 def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
-    settings, target, evaluator = job.settings, job.models.target, reached.evaluator
+    settings, task, models, evaluator = job.settings, job.task, job.models, reached.evaluator
     metric = evaluator.metric if evaluator else job.metric
-    max_tokens = settings.max_tokens or 256
-    entry = model_of(settings, "target")
-    if evaluator is not None:
-        max_tokens = max([evaluator.program.max_tokens, *evaluator.limits_used])
     history = reached.search.history if reached.search else None
-    pool = reached.search.pool if reached.search else None
     rounds = history.candidates.rounds if history else []
     looked_at = max((look["rows"] for look in session.ledger.events("look")), default=0)
-    return {
-        "target": target.name,
-        "base_url": (target.identity() or {}).get("base_url") if entry and entry.base_url else None,
-        "api_key_env": entry.api_key_env if entry else None,
-        "params": params_of(settings),
-        "parameters": target.parameters(max_tokens),
-        "max_tokens": max_tokens,
-        "template": replace(job.template, baseline=job.baseline.text).to_json(),
-        "metric": {
-            "name": metric.name,
-            "explanation": metric.explanation,
-            "answer_field": metric.answer_field,
-            "rubric": settings.rubric,
-            "is_function": isinstance(metric, FunctionMetric),
-            "judge": job.models.judge and job.models.judge.name,
-        },
-        "method": job.method,
-        "seed": settings.seed,
-        "max_calls": job.max_calls,
-        "max_cost": settings.max_cost,
-        "splits": {
-            "exemplars": len(job.splits.exemplars),
-            "search": len(job.splits.search),
-            "test": len(job.splits.test),
-        },
-        "classes": [metric.label(label) for label in class_counts(job.splits)],
-        "seen_rows": [row.family for row in job.open_rows + job.splits.test[:looked_at]],
-        "candidates": _candidates(history) if history and rounds else [],
-        "curve": history.curve if history else [],
-        "rows": _test_rows(reached.test, metric) if reached.test else [],
-        "spend": _spend(session.ledger.calls, session.is_priced),
-        "outcomes": _outcomes(session.ledger.calls),
-        "cleaned": dict(sum((round.cleaned for round in rounds), Counter[str]())),
-        "pool": _pool(pool, history.candidates) if pool and history else None,
-        "proposer": job.models.proposer.name if job.models.proposer else None,
-        "answer_cue": job.answer_cue,
-        "turns": list(reached.winner.turns) if reached.winner else [],
-        "others": dict(reached.winner.others) if reached.winner else {},
-        "rounds": [round.notes for round in rounds],
-        "margin": job.margin,
-        "baseline_target": job.models.baseline.name if job.models.baseline else None,
-        "baseline_turns": list(job.baseline.turns),
-        "lineage": job.earlier.lineage if job.earlier else None,
-        "format_sentence": job.format_sentence,
-        "adaptations": target.adaptations(),
-    }
+    has_written = reached.search is None or reached.search.author is not None
+    return schema.Details(
+        baseline=_as_scored(
+            task.baseline,
+            job,
+            models.baseline or models.target,
+            reached.baseline_evaluator or evaluator,
+        ),
+        winner=reached.winner and _as_scored(reached.winner, job, models.target, evaluator),
+        target=model_record(settings, "target", models.target),
+        judge=model_record(settings, "judge", models.judge) if models.judge else None,
+        proposer=models.proposer.name if models.proposer and has_written else None,
+        baseline_target=models.baseline.name if models.baseline else None,
+        variables=task.variables,
+        max_tokens=_reply_limit(job, evaluator),
+        metric=schema.MetricRecord(
+            name=metric.name,
+            explanation=metric.explanation,
+            answer_field=metric.answer_field,
+            rubric=settings.rubric,
+            is_function=isinstance(metric, FunctionMetric),
+        ),
+        method=method_name(settings.method),
+        seed=settings.seed,
+        max_calls=job.cap.calls,
+        max_cost=settings.max_cost,
+        margin=_margin(job),
+        splits={side: len(getattr(task, side)) for side in ("exemplars", "search", "test")},
+        classes=[metric.label(label) for label in class_counts(task.splits)],
+        seen_rows=[row.family for row in task.open_rows + task.test[:looked_at]],
+        learnt_before=task.learnt.families,
+        candidates=_candidates(history) if history and rounds else [],
+        curve=history.curve if history else [],
+        rounds=[round.notes for round in rounds],
+        cleaned=dict(sum((round.cleaned for round in rounds), Counter[str]())),
+        pool=job.mode.pool(history.candidates) if history else None,
+        rows=_test_rows(reached.test, metric) if reached.test else [],
+        spend=_spend(session.ledger.calls, session.is_priced),
+        outcomes=_outcomes(session.ledger.calls),
+        format_sentence=task.format_sentence,
+        date=date.today().isoformat(),
+        presto_version=version("presto-prompt"),
+    )
 
 
 def _candidates(history: History) -> list[schema.CandidateRecord]:
-    group, scored = history.candidates.group, {trial.candidate for trial, _ in history.trials}
-    sizes = Counter([] if group is None else group.tolist())
-    means = {number: history.search.mean(number) for number in scored}
+    search, scored = history.search, {trial.candidate for trial, _ in history.trials}
+    sizes = Counter([] if search.problem.group is None else search.problem.group.tolist())
+    means = {number: search.mean(number) for number in scored}
     return [
-        {
-            "instruction": candidate.text,
-            "origin": candidate.origin,
-            "parent": candidate.parent,
-            "preimage": sizes[number],
-            "rows": len(history.search.scores[number]) if number in scored else 0,
-            "score": None if math.isnan(means.get(number, math.nan)) else means[number],
-            "has_format": candidate.has_format,
-            "examples": len(candidate.examples),
-            "turns": list(candidate.turns),
-            "tokens": usage.tokens if (usage := history.usage_of(number)) else None,
-            "cost": usage.cost if usage else None,
-            "others": dict(candidate.others),
-            "has_guide": bool(candidate.guide),
-            "rules": len(candidate.rules),
-        }
+        schema.CandidateRecord(
+            instruction=(prompt := candidate.prompt).text,
+            origin=candidate.origin,
+            parent=candidate.parent,
+            preimage=sizes[number],
+            rows=len(search.scores[number]) if number in scored else 0,
+            score=None if math.isnan(means.get(number, math.nan)) else means[number],
+            has_format=bool(prompt.format),
+            examples=len(prompt.examples),
+            turns=schema.turns_of(prompt),
+            tokens=usage.tokens if (usage := history.usage_of(number)) else None,
+            cost=usage.cost if usage else None,
+            others=dict(prompt.others),
+            has_guide=bool(prompt.guide),
+            rules=len(prompt.rules),
+        )
         for number, candidate in enumerate(history.candidates)
     ]
 
 
 def _test_rows(test: Paired, metric: Metric) -> list[schema.TestRow]:
-    rows = zip(test.rows, test.rollouts[0], test.rollouts[-1], strict=True)
     return [
-        {
-            "inputs": row.inputs,
-            "answers": list(row.answers),
-            "label": metric.label(row.answers[0]) if row.answers else None,
-            "baseline": side_of(baseline, metric),
-            "winner": side_of(winner, metric),
-        }
-        for row, baseline, winner in rows
+        schema.TestRow(
+            inputs=row.inputs,
+            answers=list(row.answers),
+            label=metric.label(row.answers[0]) if row.answers else None,
+            baseline=side_of(baseline, metric),
+            winner=side_of(winner, metric),
+        )
+        for row, baseline, winner in zip(
+            test.rows, test.rollouts[0], test.rollouts[-1], strict=True
+        )
     ]
 
 
@@ -256,31 +278,15 @@ def _spend(calls: list[Call], is_priced: bool) -> list[schema.Spend]:
     for call in calls:
         groups.setdefault((call.phase, call.role), []).append(call)
     return [
-        {
-            "phase": phase,
-            "role": role,
-            "calls": sum(call.billed for call in group),
-            "cached": sum(call.state == "cached" for call in group),
-            "failed": sum(call.reply is None for call in group),
-            "input_tokens": sum(c.reply.input_tokens for c in group if c.reply and c.billed),
-            "output_tokens": sum(c.reply.output_tokens for c in group if c.reply and c.billed),
-            "cost": math.fsum(c.cost or 0 for c in group if c.billed) if is_priced else None,
-        }
+        schema.Spend(
+            phase=phase,
+            role=role,
+            calls=sum(call.billed for call in group),
+            cached=sum(call.state == "cached" for call in group),
+            failed=sum(call.reply is None for call in group),
+            input_tokens=sum(c.reply.input_tokens for c in group if c.reply and c.billed),
+            output_tokens=sum(c.reply.output_tokens for c in group if c.reply and c.billed),
+            cost=math.fsum(c.cost or 0 for c in group if c.billed) if is_priced else None,
+        )
         for (phase, role), group in groups.items()
     ]
-
-
-def _pool(pool: Pool, candidates: Candidates) -> schema.PoolRecord:
-    points: list[list[float]] = []
-    if candidates.features is not None and candidates.group is not None:
-        sample = np.sort(np.random.default_rng(0).permutation(len(candidates.group))[:_MAP_POINTS])
-        x = candidates.features[sample] - candidates.features[sample].mean(axis=0)
-        if min(x.shape) > 2 and x.any():
-            x = x @ svds(x, 2, random_state=0)[2][::-1].T  # (sample, 2) principal components
-            points = np.column_stack([x, candidates.group[sample]]).round(3).tolist()
-    return {
-        "whitebox": pool.origin.get("whitebox", ""),
-        "soft_prompts": len(pool.group),
-        "sizes": pool.sizes.tolist(),
-        "map": points,
-    }

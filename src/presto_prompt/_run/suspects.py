@@ -9,38 +9,41 @@ from presto_prompt._eval.paired import Paired
 from presto_prompt._history.history import History
 from presto_prompt._metrics import Metric
 from presto_prompt._run.record import Suspect
-from presto_prompt._writers.learning.rows import OpenRows
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._task.task import Task
 
 _BEST_PROMPTS = 3
 
 
-def ask_about_doubts(rows: OpenRows, history: History, evaluator: Evaluator, most: int) -> None:
+def ask_about_doubts(task: Task, history: History, evaluator: Evaluator, most: int) -> None:
     """Run the winner on the most doubted rows that it has not met, so that they have a reply."""
     if history.leader is None:
         return
-    winner = history.candidates[history.leader]
-    pairs = [(winner.prompt, rows.rows[p]) for p in rows.doubts if p not in winner.examples]
+    winner = history.candidates[history.leader].prompt
+    shown = task.shown_in(winner)
+    pairs = [(winner, task.open_rows[index]) for index in task.rows.doubts if index not in shown]
     pairs = pairs[: 4 * most]
     unmet = [pair for pair, known in zip(pairs, evaluator.stored(pairs), strict=True) if known.gap]
     evaluator.score(unmet[:most])
 
 
 def suspect_labels(
-    rows: OpenRows, history: History, evaluator: Evaluator, test: Paired
+    task: Task, history: History, evaluator: Evaluator, test: Paired
 ) -> list[Suspect]:
     """From replies that the run has already. Nothing here reaches the search or the verdict."""
     ranking = dict.fromkeys([history.leader, *history.ranking()])
-    best = [history.candidates[n] for n in ranking if n is not None][:_BEST_PROMPTS]
-    doubted = [place for place in rows.doubts if place not in best[0].examples]
+    best = [history.candidates[n].prompt for n in ranking if n is not None][:_BEST_PROMPTS]
+    rows, shown = task.rows, list(map(task.shown_in, best))
+    doubted = [place for place in rows.doubts if place not in shown[0]]
     replies: dict[int, list[Rollout]] = {place: [] for place in doubted}
-    for candidate in best:
-        places = [place for place in doubted if place not in candidate.examples]
-        stored = evaluator.stored([(candidate.prompt, rows.rows[place]) for place in places])
+    for prompt, held in zip(best, shown, strict=True):
+        places = [place for place in doubted if place not in held]
+        stored = evaluator.stored([(prompt, rows.rows[place]) for place in places])
         for place, rollout in zip(places, stored, strict=True):
             replies[place].append(rollout)
     found = list(_agreed(rows, replies, evaluator.metric))
     found += among_tested(rows.rows, test.rows, test.rollouts[-1], evaluator.metric)
-    return sorted(found, key=lambda suspect: suspect["line"] or 0)
+    return sorted(found, key=lambda suspect: suspect.line or 0)
 
 
 def among_tested(

@@ -1,18 +1,17 @@
 """What a reader should know about a run's winner, beyond its verdict."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from presto_prompt._data.example import Example
 from presto_prompt._eval.judgement import Judgement
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
-from presto_prompt._history.candidates import Candidate
-from presto_prompt._history.cleaning import quotes_a_row
 from presto_prompt._history.history import CurvePoint, History
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._metrics import Metric, explain_low_score
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.additions import LABEL_METRICS
+from presto_prompt._writers.cleaning import quotes_a_row
 
 UNTESTED_RULES = (
     "A rule that no row exercises cannot be tested, and may have been cut. Read what was cut, and "
@@ -36,12 +35,12 @@ def of_looks(looks: Looks) -> Iterator[str]:
         )
 
 
-def of_winner(winner: Candidate, baseline: str, open_rows: Sequence[Example]) -> Iterator[str]:
+def of_winner(winner: Prompt, baseline: str, open_rows: Sequence[Example]) -> Iterator[str]:
     inputs = [text for row in open_rows for text in row.inputs.values()]
     if winner.instruction != baseline and quotes_a_row(winner.instruction, inputs):
         yield "The winner quotes one of your rows. Check that it should."
     if winner.examples:
-        tokens = winner.prompt.tokens - estimate_tokens(baseline)
+        tokens = winner.tokens - estimate_tokens(baseline)
         yield (
             f"The winner carries {len(winner.examples)} of your rows as examples, and adds about "
             f"{tokens:,} tokens to every call. To rule that out, leave examples out of --grow."
@@ -56,21 +55,6 @@ def of_losses(obligations: Sequence[str]) -> Iterator[str]:
         yield (
             "The winner may have lost these parts of your prompt, which your rows may not test: "
             f"{listed} Put back what you need, and mark it <keep>…</keep>."
-        )
-
-
-def of_turns(history: History) -> Iterator[str]:
-    """Turns pay if they beat the leader of that time by a standard error, and the winner too."""
-    sample = next(filter(None, (round.turns_sample for round in history.candidates.rounds)), None)
-    if sample is None or history.leader is None:
-        return
-    score, leader, rows = sample["score"], sample["leader"], sample["rows"]
-    error = math.sqrt((score * (1 - score) + leader * (1 - leader)) / rows)
-    if score - leader > max(0.05, error) and score > history.search.mean(history.leader):
-        yield (
-            f"Examples as chat turns would probably pay: on {rows} search rows they scored "
-            f"{score:.0%}, against {leader:.0%} without. If your code can send several messages, "
-            "run again with --turns and another --out."
         )
 
 
@@ -112,7 +96,7 @@ def of_unheard(history: History) -> Iterator[str]:
 
 
 def of_curve(curve: Sequence[CurvePoint]) -> Iterator[str]:
-    if curve and not any(point["score"] for point in curve):
+    if curve and not any(point.score for point in curve):
         yield (
             "Every instruction scored 0 on the search rows. Read the replies in the "
             "report: the metric may not fit them, or the task may be beyond the target."

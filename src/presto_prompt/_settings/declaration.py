@@ -44,7 +44,8 @@ class Flag:
     """Marks a field as a flag and a key, and gives its place and its text in `--help`.
 
     `name` is needed where the flag is not the field's name with dashes. One without dashes, such
-    as DATA, is a positional argument. A flag that `repeats` gives a list.
+    as DATA, is a positional argument. A flag that `repeats` gives a list, and of one that
+    `overrides`, the last holds.
     """
 
     heading: str
@@ -53,6 +54,7 @@ class Flag:
     _: KW_ONLY
     name: str | None = None
     repeats: bool = False
+    overrides: bool = False
 
 
 class Setting:
@@ -64,6 +66,7 @@ class Setting:
         self._field = field
         self.flag = flag.name or f"--{name.replace('_', '-')}"
         self.heading, self.metavar, self.repeats = flag.heading, flag.metavar, flag.repeats
+        self.overrides = flag.overrides
         is_shown = type(field.default) in (int, float, str)
         self.help = f"{flag.help} Default: {field.default}." if is_shown else flag.help
         self.form: Form = marks.get(Form) or Form("text")

@@ -47,22 +47,24 @@ def open_session(settings: Scoring, ledger: Ledger, cap: Amount, observer: Obser
     return Session(ledger, cap, observer, settings.patience, settings.callback)
 
 
-def make_models(
-    settings: Scoring, spec: ModelSpec | None, metric: Metric, own: Target | None = None
-) -> Models:
-    """The target `spec`, and the judge, which is the same for every target of these settings.
+def make_models(settings: Scoring, spec: ModelSpec | None, metric: Metric) -> Models:
+    return Models(make_target_of(settings, spec), make_judge(settings, metric))
 
-    `own` stands in for the target, for a program with a client of its own.
-    """
-    if own is None:
-        target = _open(settings, "target", _entry(settings, "target", spec or ""))
-    else:
-        target = _fitted(own, settings, "--price IN,OUT")
-    judge = None
-    if isinstance(metric, JudgeMetric):
-        judge = _open_helper(settings, "judge")
-        metric.grade_first = judge.prefills
-    return Models(target, judge)
+
+def make_target_of(settings: Scoring, spec: ModelSpec | None, own: Target | None = None) -> Target:
+    """The target `spec`. `own` stands in for it, for a program with a client of its own."""
+    if own is not None:
+        return _fitted(own, settings, "--price IN,OUT")
+    return _open(settings, "target", _entry(settings, "target", spec or ""))
+
+
+def make_judge(settings: Scoring, metric: Metric) -> Target | None:
+    """The metric's judge, if it needs one. It is the same for every target of these settings."""
+    if not isinstance(metric, JudgeMetric):
+        return None
+    judge = _open_helper(settings, "judge")
+    metric.grade_first = judge.prefills
+    return judge
 
 
 def make_proposer(settings: Optimize) -> Target:

@@ -53,7 +53,7 @@ def with_prompts_read(arguments: Arguments, typed: Iterable[str] = ()) -> Argume
 
     Several prompts come in the order of `typed`, which names each flag as often as it was typed.
     """
-    from presto_prompt._task.prompt_file import read_prompt_file
+    from presto_prompt._data.prompt_file import read_prompt_file
 
     if "prompt_file" not in arguments:
         return arguments

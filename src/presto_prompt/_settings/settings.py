@@ -154,10 +154,10 @@ class Scoring(Reading):
     params: Annotated[Params, Flag(TARGET, "Request parameters, as temperature.", "JSON")] = None
     max_tokens: Annotated[Count, Flag(TARGET, "The longest reply. Default: measured.", "N")] = None
 
-    max_calls: Annotated[Count, Flag(CAPS, "A hard cap on calls.", "N")] = None
-    max_cost: Annotated[Positive | None, POSITIVE, Flag(CAPS, "A hard cap on dollars.", "USD")] = (
-        None
-    )
+    max_calls: Annotated[Count, Flag(CAPS, "A hard cap on calls.", "N", overrides=True)] = None
+    max_cost: Annotated[
+        Positive | None, POSITIVE, Flag(CAPS, "A hard cap on dollars.", "USD", overrides=True)
+    ] = None
     concurrency: Annotated[Count, Flag(CAPS, "Requests in flight.", "N")] = None
     timeout: Annotated[Seconds, Flag(CAPS, "Seconds to wait for one reply.", "S")] = 120
     patience: Annotated[Seconds, Flag(CAPS, "Seconds of outage before stopping.", "S")] = 30
@@ -201,9 +201,12 @@ class Pooling(Reading):
 
 class Optimize(Pooling, Scoring):
     target: Annotated[Code, Flag(TARGET, TARGETS, "MODEL")] = None
-    out: Annotated[File, Flag(OUTPUT, "The run's folder. Default: runs/DATA.", "RUN")] = None
+    out: Annotated[
+        File, Flag(OUTPUT, "The run's folder. Default: runs/DATA.", "RUN", overrides=True)
+    ] = None
     max_calls: Annotated[
-        Count, Flag(CAPS, f"A hard cap on calls. Default: {DEFAULT_MAX_CALLS}.", "N")
+        Count,
+        Flag(CAPS, f"A hard cap on calls. Default: {DEFAULT_MAX_CALLS}.", "N", overrides=True),
     ] = None
 
     prompt: Annotated[Prompt, Flag(PROMPT, "Your prompt: the baseline.", "TEXT")] = None

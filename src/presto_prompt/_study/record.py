@@ -13,18 +13,19 @@ from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import USUAL_COUNT
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Evaluator, explain_gaps
-from presto_prompt._eval.program import Prompt, program_of
+from presto_prompt._eval.program import program_of
 from presto_prompt._hashing import digest
 from presto_prompt._metrics import Metric
 from presto_prompt._models.resolve import ModelSpec
-from presto_prompt._run.folder import open_run
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._run.folder import open_run, require_same_job
 from presto_prompt._settings.models import cap_of, make_models, open_session
 from presto_prompt._settings.settings import Pooling, Scoring
 from presto_prompt._study.landscape import Landscape
 from presto_prompt._study.paper import induction
 from presto_prompt._study.paper.metrics import PaperMetric
 from presto_prompt._task import resolve
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._whitebox.pooling import make_pool, make_recipe, open_whitebox, weights_of
 from presto_prompt._whitebox.writers.likelihood import likelihoods, rows_to_rank_by
@@ -59,7 +60,8 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
 
     source, folder = settings.examples, out.with_name(f"{out.name}.partial")
     fingerprint = {"--target, its address or --params": digest(models.target.fingerprint())}
-    with full_disk_stops(), open_run(folder, fingerprint) as ledger:
+    with full_disk_stops(), open_run(folder) as ledger:
+        require_same_job(ledger, folder, fingerprint)
         cap = cap_of(settings.max_calls or DEFAULT_MAX_CALLS, settings.max_cost)
         with open_session(settings, ledger, cap, observer) as session:
             session.begin("pool", sum(recipe.size for recipe in recipes))
@@ -68,7 +70,7 @@ def record(settings: Recording, out: Path, observer: Observer) -> Landscape:
             pool = Pool.from_texts(texts, np.concatenate([p.features for p in parts]), [], {})
             ledger.append("recording", len(pool.instructions))
             max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
-            program = replace(program_of(template), max_tokens=max_tokens)
+            program = replace(program_of(Prompt.original(template)), max_tokens=max_tokens)
             evaluator = Evaluator.open(session, program, models, metric)
             evaluator = replace(evaluator, judge_max_tokens=DEFAULT_MAX_TOKENS)
             scores = _score(evaluator, pool.instructions, rows)
@@ -129,8 +131,11 @@ def _divide(
 def _score(evaluator: Evaluator, texts: list[str], rows: list[Example]) -> np.ndarray:
     """(M, rows). An outage is never stored as a zero: the recording stops, and can go on."""
     evaluator.session.begin("search", len(texts) * len(rows))
+    template = evaluator.program.baseline.template
     order = np.argsort([len(text) for text in texts], kind="stable")  # Less padding in a batch.
-    rollouts = evaluator.score([(Prompt(texts[index]), row) for index in order for row in rows])
+    rollouts = evaluator.score(
+        [(Prompt(template, texts[index]), row) for index in order for row in rows]
+    )
     if any(rollout.gap for rollout in rollouts):
         raise StoppedError(f"Some rows have no score: {explain_gaps(rollouts)}.")
     scores = np.reshape([rollout.score for rollout in rollouts], (len(texts), len(rows)))

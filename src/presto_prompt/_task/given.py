@@ -4,25 +4,28 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from presto_prompt._data.prompt_file import read_text
 from presto_prompt._errors import InputError
-from presto_prompt._task.prompt_file import read_text
-from presto_prompt._task.template import Template
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.syntax import as_source
 
 
-def given_instructions(
-    source: str | PathLike[str] | Sequence[str] | None, template: Template, max_length: int
-) -> list[str]:
-    """The user's prompt, if there is one, then their other candidates."""
-    lines: Sequence[str] = []
+def read_candidates(source: str | PathLike[str] | Sequence[str] | None) -> list[str]:
+    """Every line of the file or item of the list, stripped. A blank one stays, to be counted."""
     if isinstance(source, str | PathLike):
         text = read_text(Path(source).expanduser(), "candidates", "--candidates")
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    elif source is not None:
-        lines = list(source)
-    for number, line in enumerate(lines, 1):
+        source = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines := list(source or ()), 1):
         if not isinstance(line, str):
             raise InputError(f"Candidate {number} is a {type(line).__name__}. Give each as a str.")
-        if objection := template.objection(line.strip(), max_length):
+    return [line.strip() for line in lines]
+
+
+def checked_candidates(lines: Sequence[str], baseline: Prompt, max_length: int) -> list[str]:
+    """Those that differ from the baseline's instruction and from each other."""
+    template = baseline.template
+    texts = [as_source(line, template.syntax, template.fields) for line in lines]
+    for number, text in enumerate(texts, 1):
+        if text and (objection := template.objection(text, max_length)):
             raise InputError(f"Candidate {number} cannot be used: {objection}. Mend or remove it.")
-    own = [] if template.rule == "none" else [template.baseline]
-    return list(dict.fromkeys(own + [line.strip() for line in lines if line.strip()]))
+    return [text for text in dict.fromkeys(texts) if text and text != baseline.instruction]

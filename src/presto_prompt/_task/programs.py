@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from presto_prompt._callables import load_object
+from presto_prompt._data.prompt_file import read_text
 from presto_prompt._errors import InputError
 from presto_prompt._prompt.marks import KEEP
+from presto_prompt._prompt.syntax import format_fields
+from presto_prompt._prompt.template import Slot, Template
 from presto_prompt._settings.settings import Optimize
-from presto_prompt._task.prompt_file import read_text
 from presto_prompt._task.sources import choose_sources
-from presto_prompt._task.template import Part, Slot, Template
 
 _USAGE = "Define it as f(prompts, inputs, llm), or as f(prompts, inputs) with a client of its own."
 FIELD = re.compile(r"\{\{? *\w+ *\}\}?|\$\{?[A-Za-z_]\w*\}?")  # that the function may fill in
-_NOT_FOR_A_PROGRAM = ("prompt", "from_run", "reasoning", "turns", "pool", "baseline_target")
+_NOT_FOR_A_PROGRAM = ("prompt", "from_run", "reasoning", "pool", "baseline_target")
 
 
 def load_program(settings: Optimize) -> Callable[..., Any] | None:
@@ -53,27 +54,29 @@ def takes_llm(function: Callable[..., Any]) -> bool:
 
 def template_of_prompts(prompts: Mapping[str, Any], columns: Sequence[str]) -> Template:
     """Each prompt is a message, with its name for a role. The last one is the instruction."""
-    texts, kept = {}, {}
-    for name, given in prompts.items():
-        text = (
-            read_text(Path(given), "prompt", "--prompts") if isinstance(given, PathLike) else given
-        )
-        if not isinstance(name, str) or not isinstance(text, str):
-            raise InputError(f"--prompts maps names to texts, and {name!r} does not. Mend it.")
-        texts[name] = KEEP.sub(r"\1", text)
-        kept[name] = tuple(dict.fromkeys([*KEEP.findall(text), *FIELD.findall(texts[name])]))
-    *others, last = texts
+    slots = []
+    for name, marked in read_prompts(prompts).items():
+        text = KEEP.sub(r"\1", marked)
+        kept = dict.fromkeys([*KEEP.findall(marked), *FIELD.findall(text)])
+        slots.append(Slot(name, text, tuple(kept)))
     return Template(
-        rule="rewrite",
-        baseline=texts[last],
-        explanation=f"Each of your program's prompts may change: {', '.join(texts)}.",
+        messages=tuple((slot.name, (slot,)) for slot in slots),
         columns=tuple(columns),
-        turns=(*((name, texts[name]) for name in others), (last, "")),
-        slot=Slot(len(others), 0),
+        syntax="format" if format_fields(slots[-1].original) else "plain",
+        layout=None if FIELD.search(slots[-1].original) else "chat",
+        rule="rewrite",
         is_chat=True,
-        layout=None if FIELD.search(texts[last]) else "chat",
-        kept=kept[last],
-        name=last,
-        parts=tuple(Part(n, turn, 0, len(texts[n]), kept[n]) for turn, n in enumerate(others)),
         is_program=True,
+        explanation=f"Each of your program's prompts may change: {', '.join(prompts)}.",
     )
+
+
+def read_prompts(prompts: Mapping[str, Any]) -> dict[str, str]:
+    """The text of each, which may be given as a file's path."""
+    texts = {}
+    for name, given in prompts.items():
+        is_file = isinstance(given, PathLike)
+        texts[name] = read_text(Path(given), "prompt", "--prompts") if is_file else given
+        if not isinstance(name, str) or not isinstance(texts[name], str):
+            raise InputError(f"--prompts maps names to texts, and {name!r} does not. Mend it.")
+    return texts

@@ -1,8 +1,9 @@
 """From settings to what scoring needs: examples, a metric and a template."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from typing import Any
 
 from presto_prompt._data.dataset import Dataset, load_examples
 from presto_prompt._data.example import Example
@@ -11,16 +12,19 @@ from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric, MetricSpec, choose_metric, needs_labels
 from presto_prompt._models.base import Target
+from presto_prompt._prompt.marks import placeholder
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import Layout, Template
 from presto_prompt._settings.settings import GivenPrompt, Reading, Scoring
 from presto_prompt._task import reasoning
-from presto_prompt._task.prompts import parse_prompt, placeholders
-from presto_prompt._task.template import Layout, Template
+from presto_prompt._task.parsing import parse_prompt, placeholders, plain_template
+from presto_prompt._task.task import Task
 
 
 def read_examples(
     settings: Reading,
     source: object,
-    prompts: Sequence[GivenPrompt | None] = (),
+    prompts: Sequence[GivenPrompt | Prompt | None] = (),
     *,
     notes: str | None = None,
     only_looks: bool = False,
@@ -29,8 +33,15 @@ def read_examples(
 
     With `only_looks`, no result depends on the rows, so what would make one wrong is a warning.
     """
-    spec = _metric_spec(settings) if isinstance(settings, Scoring) else None
-    names = (name for p in prompts for name in placeholders(p))
+    spec = metric_spec(settings) if isinstance(settings, Scoring) else None
+    names = [
+        name
+        for prompt in prompts
+        for name in (
+            prompt.template.columns if isinstance(prompt, Prompt) else placeholders(prompt)
+        )
+        if not (isinstance(settings, Scoring) and name in settings.var)
+    ]
     dataset = load_examples(
         source,
         inputs=settings.input,
@@ -76,12 +87,20 @@ def make_metric(
 ) -> Metric:
     """`implied` is the metric that the file calls for, which holds unless the user chose."""
     field = settings.answer_field if field is None else field
-    spec = _metric_spec(settings)
+    spec = metric_spec(settings)
     if spec is None and settings.rubric is None and field is None:
         spec = implied or (reasoning.metric_for(rows) if settings.reasoning else None)
     metric = choose_metric(spec, rows, answer_field=field, rubric=settings.rubric)
     if settings.judge is not None and not metric.needs_judge:
         raise InputError(f"The metric {metric.name} uses no judge. Leave out --judge or --metric.")
+    return metric
+
+
+def restore_metric(settings: Scoring, task: Task) -> Metric:
+    """The metric that a task was prepared with."""
+    spec, field = metric_spec(settings) or task.metric, settings.answer_field
+    metric = choose_metric(spec, task.open_rows, answer_field=field, rubric=settings.rubric)
+    metric.explanation = task.metric_explanation
     return metric
 
 
@@ -100,21 +119,61 @@ def is_custom(metric: Metric, settings: Scoring) -> bool:
     return metric.needs_judge or (":" in spec and not spec.startswith("number:"))
 
 
-def make_template(
-    prompt: GivenPrompt | None,
+def make_prompt(
+    given: Any,
     dataset: Dataset,
     target: Target,
+    variables: Collection[str] = (),
     *,
     rewrite: bool = False,
-    two_stages: bool = False,
-) -> Template:
-    default = reasoning.BASELINE if two_stages else dataset.system
+    answer_cue: str | None = None,
+) -> Prompt:
+    """The user's prompt for these rows. One that a run wrote stays as it is, less its model."""
+    columns, two_stages = dataset.input_columns, answer_cue is not None
+    if clash := [name for name in variables if name in columns]:
+        raise InputError(f"--var {clash[0]} is also an input column. Leave out one of the two.")
+    if isinstance(given, Prompt):
+        _require_fields(given.template, columns, variables)
+        return Prompt(
+            **{f.name: getattr(given, f.name) for f in fields(Prompt) if f.name != "model"}
+        )
     layout = layout_for(target, two_stages=two_stages)
-    text = default if prompt is None else prompt
-    template = parse_prompt(text, dataset.input_columns, rewrite=rewrite, layout=layout)
-    if two_stages and prompt is None:
-        return replace(template, explanation=f'You gave no prompt, so the baseline is "{default}"')
-    return template
+    template = parse_prompt(
+        given, columns, list(variables), rewrite=rewrite and bool(given), layout=layout
+    )
+    if given is None and (default := reasoning.BASELINE if two_stages else dataset.system):
+        template = plain_template(default, columns, rewrite=rewrite, layout=layout)
+        if two_stages:
+            template = replace(
+                template, explanation=f'You gave no prompt, so the baseline is "{default}"'
+            )
+    elif rewrite and not given:
+        raise InputError("--rewrite needs a prompt. Give --prompt or --prompt-file.")
+    has_tools = dataset.examples[0].tools is not None
+    return Prompt.original(replace(template, answer_cue=answer_cue, has_tools=has_tools))
+
+
+def require_used(variables: Collection[str], prompts: Sequence[Prompt]) -> None:
+    used = {name for prompt in prompts for name in prompt.template.variables}
+    if unused := [name for name in variables if name not in used]:
+        raise InputError(
+            f"--var {unused[0]} fills nothing: the prompt has no {placeholder(unused[0])}. "
+            "Correct the name, or leave it out."
+        )
+
+
+def _require_fields(template: Template, columns: Sequence[str], variables: Collection[str]) -> None:
+    if template.is_program:
+        raise InputError("That prompt belongs to a program. Give its texts as --prompts instead.")
+    if missing := [name for name in template.columns if name not in columns]:
+        raise InputError(
+            f"The prompt reads the column {missing[0]}, which is not among the inputs now. "
+            "Add it to the file, and name it with --input if you name any."
+        )
+    if missing := [name for name in template.variables if name not in variables]:
+        raise InputError(
+            f"The prompt has the open field {missing[0]}. Give --var {missing[0]}=VALUE."
+        )
 
 
 def layout_for(target: Target, *, two_stages: bool = False) -> Layout:
@@ -124,5 +183,5 @@ def layout_for(target: Target, *, two_stages: bool = False) -> Layout:
     return "reasoning" if two_stages else "plain" if target.is_local else "chat"
 
 
-def _metric_spec(settings: Scoring) -> MetricSpec:
+def metric_spec(settings: Scoring) -> MetricSpec:
     return "judge" if settings.metric is None and settings.judge else settings.metric

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from presto_prompt._errors import InputError
 from presto_prompt._search.methods import method_class
 from presto_prompt._settings.models import model_of, provider_of
-from presto_prompt._settings.settings import Optimize
+from presto_prompt._settings.settings import Optimize, Pooling
 
 GROWTH = {
     "views": "more from the views that pay",
@@ -14,21 +14,35 @@ GROWTH = {
     "format": "the answer's format",
     "examples": "worked examples from your rows",
 }
+_SPARE_SETS = 2
 WRITTEN = frozenset({"views", "rewrites", "repairs"})
 """The kinds that need a writer. From a small white box they add minutes, and no clear gain."""
 
 
 @dataclass(frozen=True)
 class Sources:
-    writes_with: str | None
-    builds: bool  # A white box is loaded.
+    writes_with: str | None  # set if the method writes its own candidates
+    builds: bool  # whether a white box is loaded
     proposes: bool
     reads_exemplars: bool
-    grow: frozenset[str]
+    grow: tuple[str, ...]  # the kinds of candidate that may be added
+
+    @property
+    def drafts(self) -> bool:
+        return self.proposes and "rewrites" in self.grow
+
+    @property
+    def writes_rules(self) -> bool:
+        return self.proposes and "repairs" in self.grow
+
+    @property
+    def practises(self) -> bool:
+        """Whether the leader is run on further rows, to learn from its mistakes."""
+        return self.writes_rules or "examples" in self.grow
 
 
 def choose_sources(settings: Optimize) -> Sources:
-    """An endpoint proposes for itself, and so does any target that has no other source.
+    """Any target but a local one proposes for itself, and so does one with no other source.
 
     A proposer replaces the default white box.
     """
@@ -39,7 +53,7 @@ def choose_sources(settings: Optimize) -> Sources:
         proposes = settings.proposer is not None or not is_given
         kinds = _kinds(settings, proposes, proposes) - {"views"}
         _check_learning_flags(settings, kinds, proposes)
-        return Sources(None, False, proposes, proposes, kinds)
+        return Sources(None, False, proposes, proposes, tuple(sorted(kinds)))
     writes_with = method_class(settings.method).writes_with
     method = f"--method {getattr(settings.method, '__name__', settings.method)}"
     builds = settings.pool is None and settings.whitebox not in (None, "none")
@@ -73,7 +87,12 @@ def choose_sources(settings: Optimize) -> Sources:
     grows = settings.method == "auto" and (builds or proposes or settings.pool is not None)
     kinds = _kinds(settings, grows, proposes)
     _check_learning_flags(settings, kinds, proposes)
-    return Sources(writes_with, builds, proposes, reads_exemplars, kinds)
+    return Sources(writes_with, builds, proposes, reads_exemplars, tuple(sorted(kinds)))
+
+
+def spare_sets(settings: Pooling) -> int:
+    """The further sets of exemplars. The paper has none, but their choice can decide a pool."""
+    return _SPARE_SETS if settings.view_name == "default" else 0
 
 
 def trims(settings: Optimize) -> bool:
@@ -84,33 +103,29 @@ def trims(settings: Optimize) -> bool:
 def _for_trimming(settings: Optimize) -> Sources:
     """Deleting needs no model. An endpoint or a named proposer also condenses."""
     is_default = settings.method == "auto" and settings.whitebox in ("auto", "none", None)
-    unused = [n for n in ("pool", "grow", "turns", "options") if getattr(settings, n)]
+    unused = [n for n in ("pool", "grow", "options") if getattr(settings, n)]
     if unused or not is_default:
         raise InputError(
             "--goal cheaper has its own search, which only shortens your prompt. Leave out "
-            "--method, --option, --whitebox, --pool, --grow and --turns."
+            "--method, --option, --whitebox, --pool and --grow."
         )
     if settings.prompt is None and settings.from_run is None:
         raise InputError("--goal cheaper needs a prompt to shorten. Give --prompt-file.")
     proposes = (
         settings.proposer is not None or provider_of(model_of(settings, "target")) is not None
     )
-    return Sources(None, False, proposes, proposes, frozenset())
+    return Sources(None, False, proposes, proposes, ())
 
 
 def _writes_for_itself(settings: Optimize) -> bool:
     pool_flags = ("pool", "pool_size", "view", "dimension", "soft_tokens")
     wants_pool = any(getattr(settings, name) is not None for name in pool_flags)
     is_default = settings.method == "auto" and settings.whitebox == "auto" and not wants_pool
-    return is_default and provider_of(model_of(settings, "target")) is not None
+    target = model_of(settings, "target")
+    return is_default and target is not None and not str(target.model).startswith("hf:")
 
 
 def _check_learning_flags(settings: Optimize, kinds: frozenset[str], proposes: bool) -> None:
-    if settings.turns and "examples" not in kinds:
-        raise InputError(
-            "--turns sends examples as chat turns, and this run adds no examples. Leave it out, "
-            "or use --method auto with a writer and with examples among the kinds of --grow."
-        )
     for name in ("guidance", "notes"):
         if getattr(settings, name) is not None and not (
             proposes and kinds & {"rewrites", "repairs"}

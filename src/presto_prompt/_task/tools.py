@@ -10,19 +10,23 @@ from presto_prompt._settings.settings import Scoring
 from presto_prompt._tool_calls import read_calls
 
 
+def uses_tools(rows: Sequence[Example]) -> bool:
+    """Whether any row calls a tool, or has a tool's result among its turns."""
+    return any(
+        any(map(read_calls, row.answers)) or any(turn["role"] == "tool" for turn in row.turns)
+        for row in rows
+        if row.tools is not None
+    )
+
+
 def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> list[str]:
     """Returns warnings. Rows that offer tools, and never use one, can do without them."""
     rows = [row for row in rows if row.tools is not None]
     if not rows:
         return []
-    is_used = any(
-        any(map(read_calls, row.answers)) or any(turn["role"] == "tool" for turn in row.turns)
-        for row in rows
-    )
+    is_used = uses_tools(rows)
     if settings.reasoning and is_used:
         raise InputError("--reasoning asks for an answer in text, not a tool call. Leave it out.")
-    if getattr(settings, "turns", None) and is_used:
-        raise InputError("--turns cannot send examples that call tools. Leave it out.")
     if target.takes_tools:
         has_tools = any(row.tools for row in rows) or "tools" in params_of(settings)
         if not has_tools and target.identity() is not None:  # A function may have its own.

@@ -11,9 +11,10 @@ from presto_prompt._data.exemplars import USUAL_COUNT, classes, exemplar_sets
 from presto_prompt._data.splits import split_examples
 from presto_prompt._errors import InputError
 from presto_prompt._models.base import Target
+from presto_prompt._prompt.template import format_inputs
 from presto_prompt._settings.settings import Pooling
 from presto_prompt._task.resolve import read_examples
-from presto_prompt._task.template import format_inputs
+from presto_prompt._task.sources import spare_sets
 from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._whitebox.pool.recipe import DEFAULT_SIZE, DEFAULT_WHITEBOX, Recipe, make_view
 from presto_prompt._whitebox.pool.views import View
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from presto_prompt._whitebox.engine.model import LocalModel
     from presto_prompt._whitebox.target import LocalTarget
 
-_SPARE_SETS = 2
 _MOST_VIEWS = 8
 _LEAST_FOR_A_VIEW = 32  # soft prompts
 
@@ -49,11 +49,6 @@ def open_whitebox(settings: Pooling, target: "LocalModel | None") -> "LocalModel
 def as_pairs(rows: Sequence[Example]) -> list[tuple[str, str]]:
     """Each row's input and output, as a model is shown them."""
     return [(format_inputs(row.inputs), next(iter(row.answers), "")) for row in rows]
-
-
-def spare_sets(settings: Pooling) -> int:
-    """The paper has one set of exemplars. Which rows they are can decide a whole pool."""
-    return _SPARE_SETS if settings.view_name == "default" else 0
 
 
 def make_views(

@@ -1,32 +1,46 @@
-"""What every source of candidates implements, and what it is given to work from."""
+"""What every source of candidates implements, and what it is given to work from.
 
-from collections.abc import Sequence
+A new writer is one file with a subclass of `Writer`, named in a mode's `writers`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from presto_prompt._data.example import Example
+from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._history.candidates import Candidate, Origin
-from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
-
-
-class Writer(Protocol):
-    def write(self, history: History, round: NewRound) -> None:
-        """Add candidates to the round, if there are any to add. Round 0 precedes all scores.
-
-        What is written must follow from the history alone, so that a resumed run writes the same.
-        """
+from presto_prompt._history.history import History, Score
+from presto_prompt._task.task import Task
+from presto_prompt._writers.author import Author
+from presto_prompt._writers.new_round import NewRound
 
 
 @dataclass(frozen=True)
-class Material:
-    """What writers may read. It holds no test row."""
+class Context:
+    """What writers may use. They must not read the task's test rows."""
 
-    exemplars: Sequence[Example]
-    race_rows: Sequence[Example]
-    labels: list[str]
+    task: Task
+    evaluator: Evaluator
+    score: Score  # buys rollouts on the race's rows
+    author: Author | None  # the proposer, if the run has one that can write
+    exemplars: Sequence[Example]  # with the baseline's reply as the answer of any that had none
     seed: int
-    with_format: bool  # whether candidates may carry the format sentence
+    as_turns: bool  # whether examples may be chat turns
+    scores: int  # of the whole search
+    most_candidates: int  # that the search can score
+    draft_calls: int
+    alternatives: Callable[[], Mapping[str, Sequence[str]]]  # a framework's texts, by slot
+
+    @property
+    def format(self) -> str:
+        """The sentence on the answer's form, if candidates may carry it."""
+        return self.task.format_sentence if "format" in self.task.sources.grow else ""
+
+    @property
+    def drafter(self) -> Author | None:
+        """The author, if it is to write a guide."""
+        return self.author if self.task.sources.drafts else None
 
     @property
     def shown(self) -> list[str]:
@@ -36,10 +50,20 @@ class Material:
     def like_the_leader(self, history: History, round: NewRound, origin: Origin) -> Candidate:
         """The additions for a new instruction: the leader's, so that the two can be compared."""
         if (number := history.leader) is None:
-            return Candidate("", origin, "", has_format=self.with_format)
-        leader = history.candidates[number]
-        states_it = self.with_format and round.composer.states_format(leader.instruction)
-        has_format = leader.has_format or states_it
-        return replace(
-            leader, origin=origin, has_format=has_format, view=None, parent=None, is_edit=False
-        )
+            return Candidate(replace(self.task.own, format=self.format), origin)
+        leader = history.candidates[number].prompt
+        if round.composer.states_format(leader.instruction):
+            leader = replace(leader, format=leader.format or self.format)
+        return Candidate(leader, origin)
+
+
+@dataclass(frozen=True)
+class Writer(ABC):
+    context: Context
+
+    @abstractmethod
+    def write(self, history: History, round: NewRound) -> None:
+        """Add candidates to the round, if there are any to add. Round 0 precedes all scores.
+
+        What is written must follow from the history alone, so that a resumed run writes the same.
+        """

@@ -1,53 +1,49 @@
 """The user's prompt and candidates."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import random
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._writers.base import Writer
+from presto_prompt._writers.new_round import NewRound
 
 
-@dataclass(frozen=True)
-class Given:
-    prompt: Candidate | None
-    others: Sequence[str]
+class Given(Writer):
+    """A search meets candidates in order, so more than it can score are shuffled."""
 
     def write(self, history: History, round: NewRound) -> None:
         if round.number > 0:
             return
-        if self.prompt is not None:
-            round.add_as_written(self.prompt)
-        for text in self.others:
-            round.add_as_written(Candidate.plain(text, "given"))
+        task, texts = self.context.task, self.context.task.candidates
+        if task.has_prompt:
+            round.add_as_written(Candidate(task.baseline, "prompt"))
+        if task.has_prompt + len(texts) > self.context.most_candidates:
+            texts = random.Random(self.context.seed).sample(texts, len(texts))
+        for text in texts:
+            round.add_as_written(Candidate(replace(task.own, instruction=text), "given"))
 
 
-@dataclass(frozen=True)
-class Alternatives:
-    """Texts for several named prompts. Each is tried alone, and later in the leader."""
-
-    texts: Callable[[], Mapping[str, Sequence[str]]]
-    most: int  # in one round
+class Alternatives(Writer):
+    """A framework's texts for several named prompts. Each runs alone, and later in the leader."""
 
     def write(self, history: History, round: NewRound) -> None:
-        template, parent = round.composer.template, next(iter(history.ranking()), 0)
-        leader, original = round.candidates[parent], round.candidates[0].prompt.by_name(template)
-        now = leader.prompt.by_name(template)
+        if not (alternatives := self.context.alternatives()):
+            return
+        parent, original = next(iter(history.ranking()), 0), self.context.task.baseline.texts
+        leader = round.candidates[parent].prompt
         changes = [
-            [(name, text) for text in dict.fromkeys(texts)]
-            for name, texts in self.texts().items()
-            if now[name] == original[name]
+            [(name, text) for text in dict.fromkeys(texts) if text != original[name]]
+            for name, texts in alternatives.items()
+            if leader.texts[name] == original[name]
         ]
         known, added = {candidate.prompt for candidate in round.candidates}, 0
         for name, text in filter(None, chain.from_iterable(zip_longest(*changes))):
-            child = replace(leader, origin="given", parent=parent, is_edit=False)
-            if name == template.name:
-                child = replace(Candidate.plain(text, "given"), others=child.others, parent=parent)
-            elif text != now[name]:
-                child = replace(
-                    child, others=tuple(sorted((dict(child.others) | {name: text}).items()))
-                )
-            if child.prompt not in known and added < self.most:
-                round.add_as_written(child)
+            child = Prompt(leader.template, text, leader.others)
+            if name != leader.template.main.name:
+                child = leader.with_others({name: text})
+            if child not in known and added < self.context.most_candidates:
+                round.add_as_written(Candidate(child, "given", parent))
                 added += 1

@@ -10,10 +10,35 @@ from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.session import Session
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
-from presto_prompt._models.base import Reply, Request
+from presto_prompt._models.base import CallError, Reply, Request, Target
 
 _SAMPLES_PER_SEED = 2**32
 _MOST_UNPAID = 10_000  # A method that asks on after so many empty replies would never stop.
+
+
+class Volunteer(Target):
+    """A function target that is asked to write. It may be a whole app, which fails at that."""
+
+    def __init__(self, function: Target) -> None:
+        self._function, self.name, self.concurrency = function, function.name, function.concurrency
+
+    def identity(self) -> None:
+        """A function's replies are never cached."""
+
+    def fingerprint(self) -> object:
+        return self._function.fingerprint()
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._function.price(input_tokens, output_tokens)
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            return await self._function.complete(request)
+        except CallError:
+            return Reply("", "empty")
+
+    async def close(self) -> None:
+        await self._function.close()
 
 
 class Proposer:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from presto_prompt._history.composer import Composer
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
 from presto_prompt._writers.base import Writer
+from presto_prompt._writers.composer import Composer
+from presto_prompt._writers.new_round import NewRound
 
 _USUAL_RACE = 120  # scores between two rounds
 _FEWEST_SCORES_TO_WRITE_FOR = 24
@@ -42,20 +42,18 @@ class Rounds:
                 self.has_more = False
                 return
             history.begin_round(min(race, int(_MOST_TO_LEARN_FROM * left)))
-        history.add_round(self.gather(history, history.round_begun or 0).round)
+        history.add_round(self.gather(history, history.round_begun or 0).written)
 
     def gather(self, history: History, scores: int = 0) -> NewRound:
         round = NewRound(self.composer, history.candidates, scores)
         for writer in self.writers:
             writer.write(history, round)
-        for finish in round.unfinished:
-            finish()
         return round
 
     def _race(self, history: History) -> int:
         """A pool has many candidates to hear. Without one, scores teach more as mistakes."""
         share = math.ceil(0.3 * self.budget)
-        if history.candidates.group is not None:
+        if any(round.pools for round in history.candidates.rounds):
             return share
         return min(share, max(_USUAL_RACE, self.budget // 10))
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from presto_prompt._data.dataset import load_examples
-from presto_prompt._task.prompts import placeholders
+from presto_prompt._task.parsing import placeholders
 
 
 @pytest.fixture

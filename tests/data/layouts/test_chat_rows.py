@@ -4,7 +4,7 @@ import pytest
 
 from presto_prompt._errors import InputError
 from presto_prompt._task.additions import example_turn
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 
 
 def chat(*turns):

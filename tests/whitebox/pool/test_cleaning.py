@@ -1,8 +1,8 @@
 import pytest
 
-from presto_prompt._history.cleaning import clean, form
 from presto_prompt._whitebox.pool.recipe import Recipe
 from presto_prompt._whitebox.pool.views import default_view
+from presto_prompt._writers.cleaning import clean, form
 
 SHOWN = ["model", "timing", "diamond", "a", "The parcel never arrived at my door."]
 RULES = " ".join(f"If the ticket mentions {what}, say so." for what in ("money", "bugs", "boxes"))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from presto_prompt._eval.estimate import Estimator, one_call
-from presto_prompt._eval.program import Prompt
 from presto_prompt._eval.usage import Usage
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._report.text import dollars
 from presto_prompt._study.paper import store
 from presto_prompt._study.paper.experiments import Probe, Series
@@ -76,7 +76,7 @@ def estimate(study: Study, series: list[Series], probes: list[Probe], held: list
         task, model = task_for(study, name, 0), models.target(target)
         estimator = Estimator(program_for(study, task, model), model, task.metric())
         rows = counts["queries"] * len(task.validation) + counts["tests"] * len(task.test)
-        total.usage += estimator.rollout(Prompt(_INSTRUCTION), task.validation) * rows
+        total.usage += estimator.rollout(Prompt.plain(_INSTRUCTION), task.validation) * rows
         if counts["proposals"]:
             proposal = one_call(models.proposer(target), *_PROPOSAL_TOKENS)
             total.usage += proposal * counts["proposals"]

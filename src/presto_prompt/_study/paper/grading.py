@@ -8,9 +8,10 @@ from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Evaluator, Rollout, explain_gaps
-from presto_prompt._eval.program import Program, Prompt, TwoStages
+from presto_prompt._eval.program import Program, TwoStages
 from presto_prompt._messages import Message
 from presto_prompt._models.base import Target
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._settings.models import Models, open_session
 from presto_prompt._study.paper.budget import StudyBudget
 from presto_prompt._study.paper.models import StudyModels
@@ -33,9 +34,11 @@ def program_for(study: Study, task: Task, target: Target) -> Program:
 
     limit = target.max_tokens or study.settings(task.name)["max-tokens"]
     if task.answer_cue is None:
-        return Program(render, Prompt(""), limit)
+        return Program(render, Prompt.plain(""), limit)
     for_answer = min(limit, _BEGUN_ANSWER_TOKENS) if study.layout == "cued" else None
-    return TwoStages(render, Prompt(""), limit, cue=task.answer_cue, answer_max_tokens=for_answer)
+    return TwoStages(
+        render, Prompt.plain(""), limit, cue=task.answer_cue, answer_max_tokens=for_answer
+    )
 
 
 def buy(
@@ -45,7 +48,7 @@ def buy(
 
     Test rows too go through the reply cache, so that methods with one winner get one score.
     """
-    rollouts = evaluator.score([(Prompt(instruction), row) for instruction, row in wanted])
+    rollouts = evaluator.score([(Prompt.plain(instruction), row) for instruction, row in wanted])
     if sum(rollout.gap == "outage" for rollout in rollouts) > max(1, _MOST_LOST * len(rollouts)):
         raise StoppedError("Many requests keep failing. Check the provider's status.")
     if is_first and all(rollout.gap for rollout in rollouts):

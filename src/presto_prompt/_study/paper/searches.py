@@ -69,7 +69,7 @@ def _searched(context: StudyContext, series: Series, seed: int, point: tuple[int
         evaluator.session.require_answers(evaluator.target.target.name)
         run = replace(run, models=models, trials=_queries(history), seconds=seconds)
         if (best := history.leader) is not None and not math.isnan(history.search.mean(best)):
-            winner = history.candidates[best].text
+            winner = history.candidates.texts[best]
             run = replace(run, winner=winner, validation=history.search.mean(best))
         run = replace(run, bills={"search": bill_of(evaluator.session)})
         store.save(context.study.out, run)
@@ -124,7 +124,7 @@ def _search(history: History, method: str, task: Task, evaluator: Evaluator) -> 
 
     def score(pairs: Sequence[tuple[int, int]]) -> list[Rollout]:
         nonlocal scoring
-        wanted = [(history.candidates[number].text, task.validation[row]) for number, row in pairs]
+        wanted = [(history.candidates.texts[number], task.validation[row]) for number, row in pairs]
         asked = time.perf_counter()
         rollouts = buy(evaluator, wanted, is_first=not history.trials)
         scoring += time.perf_counter() - asked
@@ -145,7 +145,7 @@ def _queries(history: History) -> list[Query]:
     sizes = None if group is None else np.bincount(group)
     return [
         Query(
-            instruction=history.candidates[trial.candidate].text,
+            instruction=history.candidates.texts[trial.candidate],
             rows=list(trial.rows),
             scores=_json(scores),
             preimage=None if sizes is None else int(sizes[trial.candidate]),

@@ -11,12 +11,13 @@ from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
 from presto_prompt._metrics import Metric, choose_metric
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import Layout
 from presto_prompt._study.paper.data import read_rows
 from presto_prompt._study.paper.induction import TASKS, metric_of, read_task
 from presto_prompt._study.paper.metrics import PaperMetric
-from presto_prompt._task.prompts import parse_prompt
+from presto_prompt._task.parsing import parse_prompt
 from presto_prompt._task.reasoning import NUMBER_CUE, letter_cue
-from presto_prompt._task.template import Layout
 
 REASONING = {"gsm8k": "gsm8k/gsm8k", "aqua": "AQuA/aqua", "svamp": "SVAMP/svamp"}
 ALL_TASKS = (*TASKS, *REASONING)
@@ -53,7 +54,7 @@ class Task:
             layout = "reasoning-begun" if layout == "cued" else "reasoning"
         if layout != "paper":
             template = parse_prompt(None, ["input"], layout=cast(Layout, layout))
-            return template.render(instruction, row)
+            return Prompt(template, instruction).render(row.inputs)
         question = f"Instruction: {instruction}\n\nInput: {row.inputs['input']}\n Output: "
         return [
             Message(role="system", content="You are a helpful assistant."),

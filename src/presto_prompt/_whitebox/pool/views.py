@@ -1,11 +1,11 @@
 """Views: the text that the white box reads around the soft tokens, and how its answer is read."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from presto_prompt._messages import Message, estimate_tokens, show_pairs
+from presto_prompt._writers.cleaning import line_end, sentence_end
 
 SOFT = "\ue000soft\ue000"
 """Where the soft tokens stand in a view's messages. Without it they stand before everything."""
@@ -14,7 +14,6 @@ _SYSTEM: Message = {"role": "system", "content": "You are a helpful AI assistant
 _TOKENS_OF_A_PROPOSAL = 1024
 _CUE = "The instruction was to"
 _NEW = "New instruction:"
-_FULL_STOP = re.compile(r"(?<!\b[ei])(?<!\.[a-z])(?<!\betc)(?<!\d)[.!?][\"'”’]?(?=\s|$)|。")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class View:
         """Where the instruction ends, if that is before the reply does."""
         if self.extent == "reply":
             return None
-        return sentence_end(text) if self.extent == "sentence" else _line_end(text)
+        return sentence_end(text) if self.extent == "sentence" else line_end(text)
 
     def read(self, text: str, row: int, header: str = "") -> str:
         """The instruction in a reply. `header` is what the model writes to open its own turn."""
@@ -68,20 +67,6 @@ class View:
         if written and self.phrasings:
             written = self.phrasings[row % len(self.phrasings)].lead + written
         return written[:1].upper() + written[1:]
-
-
-def _line_end(text: str) -> int | None:
-    end = text.find("\n", len(text) - len(text.lstrip(": \n")))
-    return None if end < 0 else end
-
-
-def sentence_end(text: str) -> int | None:
-    """Where the first sentence or line ends. Quotations, decimals and "e.g." end nothing."""
-    line_end = _line_end(text)
-    for stop in _FULL_STOP.finditer(text[:line_end]):
-        if text.count('"', 0, stop.end()) % 2 == 0:
-            return stop.end()
-    return line_end
 
 
 def paper_view(exemplars: Sequence[tuple[str, str]]) -> View:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from presto_prompt._calls.session import Session
 from presto_prompt._history.candidates import Candidate
-from presto_prompt._history.new_round import NewRound
 from presto_prompt._messages import Message
 from presto_prompt._whitebox.pool.pool import Pool
 from presto_prompt._whitebox.pool.recipe import Recipe
 from presto_prompt._whitebox.pool.views import SOFT, View, spelled_out
 from presto_prompt._whitebox.pooling import make_pool
+from presto_prompt._writers.new_round import NewRound
 from presto_prompt._writers.proposer import Proposer
 
 if TYPE_CHECKING:
@@ -24,6 +24,15 @@ _USUAL_TOKENS = 64
 _MOST_SOFT_PROMPTS = 512
 _MOST_PROPOSALS = 32
 _SCORES_PER_PROPOSAL = 50
+
+
+def add_pool(
+    round: NewRound, file: str, pool: Pool, likes: Sequence[Candidate], shown: Sequence[str]
+) -> None:
+    """Add each instruction, like its own entry of `likes`, and keep its soft prompts."""
+    pairs = zip(pool.instructions, likes, strict=True)
+    numbers = [round.add_written(text, like, shown) for text, like in pairs]
+    round.written.pools[file] = [-1 if number is None else number for number in numbers]
 
 
 @dataclass(frozen=True)
@@ -100,7 +109,7 @@ class Draws:
         seed = random.Random(f"{self.seed}-{name}").getrandbits(32)
         if self.whitebox and (drawn := self.whitebox.draw(view, weight, name, seed)):
             file, pool = drawn
-            round.add_pool(file, pool, [like] * len(pool.instructions), shown)
+            add_pool(round, file, pool, [like] * len(pool.instructions), shown)
         if self.proposer is not None:
             like = replace(like, origin="proposer") if like.origin == "pool" else like
             for _, text in self.proposer.draw(view.each_phrasing(), weight, seed):

@@ -1,18 +1,17 @@
 """How likely the white box finds the right answers under each instruction, for no paid call."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import choose_exemplars, classes, tokens
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
 from presto_prompt._messages import Message, shortened
 from presto_prompt._whitebox.pooling import as_pairs
+from presto_prompt._whitebox.writers.base import ViewWriter
+from presto_prompt._writers.new_round import NewRound
 
 if TYPE_CHECKING:
     from presto_prompt._whitebox.engine.model import LocalModel
@@ -57,21 +56,18 @@ def likelihoods(
     return np.asarray(np.reshape(each, (len(instructions), len(pairs))).mean(axis=1))
 
 
-@dataclass(frozen=True)
-class PoolRanking:
+class PoolRanking(ViewWriter):
     """Gives the first pool's instructions their likelihoods, from which the race starts."""
 
-    session: Session
-    model: "LocalModel"
-    rows: Sequence[Example]
-    scores: int  # of the whole search
-
     def write(self, history: History, round: NewRound) -> None:
-        texts = [c.instruction for c in round.round.candidates if c.origin == "pool"]
-        if round.number == 0 and self.rows and is_worth_ranking(len(texts), self.scores):
-            self.session.begin("pool", len(texts) * len(self.rows))
-            values = likelihoods(self.model, texts, self.rows, self.session.advance)
-            round.round.likelihoods = dict(zip(texts, values.tolist(), strict=True))
+        if round.number > 0 or (whitebox := self.draws.whitebox) is None:
+            return
+        texts = [c.prompt.instruction for c in round.candidates if c.origin == "pool"]
+        rows, session = rows_to_rank_by(self.context.task.race_rows), whitebox.session
+        if rows and is_worth_ranking(len(texts), self.context.scores):
+            session.begin("pool", len(texts) * len(rows))
+            values = likelihoods(whitebox.model, texts, rows, session.advance)
+            round.written.hints = dict(zip(texts, values.tolist(), strict=True))
 
 
 def _chat(instruction: str, text: str) -> list[Message]:

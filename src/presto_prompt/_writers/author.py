@@ -9,11 +9,12 @@ from typing import Any
 
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
-from presto_prompt._history.cleaning import loops, without_rows
 from presto_prompt._messages import Message, estimate_tokens, shortened
 from presto_prompt._metrics import Metric, tool_calls
 from presto_prompt._models.base import Reply, Request
-from presto_prompt._task.template import Template, format_inputs
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import format_inputs
+from presto_prompt._writers.cleaning import loops, without_rows
 from presto_prompt._writers.proposer import Proposer
 
 TOKENS_OF_A_ROW = 2000
@@ -22,6 +23,7 @@ TOKENS_OF_A_ROW = 2000
 NOTHING = "UNCHANGED"
 """What the writer is asked to reply if it would change nothing."""
 
+_ROWS_OF_A_GLANCE, _TOKENS_OF_A_GLANCE = 10, 200
 _TOKENS_OF_TOOLS = 8000
 _MORE_ROOM = (4, 16)  # times the first limit, for a reply that was cut off
 _WORDS_OF_A_CIRCLE = 60
@@ -32,14 +34,14 @@ _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 
 
 def brief(
-    template: Template,
+    own: Prompt,
     metric: Metric,
     params: Mapping[str, Any],
     guidance: str | None,
     max_length: int,
 ) -> str:
     """The system message of every question."""
-    marked = template.messages(f"<editable>{template.baseline}</editable>")
+    marked = replace(own, instruction=f"<editable>{own.instruction}</editable>").open_messages()
     prompt = "\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in marked)
     paragraphs = [
         "You improve a prompt that another language model reads. Write short, plain, general "
@@ -48,7 +50,7 @@ def brief(
         f"<prompt>\n{prompt}\n</prompt>",
         f"How its replies are graded: {metric.explanation.partition(' Chosen because')[0]}",
     ]
-    if template.is_program:
+    if own.template.is_program:
         paragraphs.insert(2, "Those are the named prompts of a program, which makes several calls.")
     if metric.rubric:
         paragraphs.append(f"The judge's rubric: {metric.rubric}")
@@ -75,7 +77,7 @@ class Author:
     session: Session
     proposer: Proposer
     briefing: str
-    template: Template
+    own: Prompt  # the user's, without additions
     inputs: Sequence[str]  # of the open rows, which written text may not copy
 
     def with_share(self, part: float) -> "Author":
@@ -100,14 +102,14 @@ class Author:
 
     def usable(self, text: str) -> str:
         """One line of written text, without the sentences that copy a row or break the prompt."""
-        baseline = self.template.baseline
-        own = without_rows(_SENTENCE_END.split(" ".join(text.split())), self.inputs)
+        template, baseline = self.own.template, self.own.instruction
+        said = without_rows(_SENTENCE_END.split(" ".join(text.split())), self.inputs)
         sentences = [
             sentence
-            for sentence in map(_with_a_short_list, dict.fromkeys(own))
+            for sentence in map(_with_a_short_list, dict.fromkeys(said))
             if not loops(sentence)
             and not _BLANK.search(sentence)
-            and not self.template.objection(f"{baseline} {sentence}", len(baseline + text) + 1)
+            and not template.objection(f"{baseline} {sentence}", len(baseline + text) + 1)
         ]
         return " ".join(sentences).replace("**", "")
 
@@ -140,6 +142,11 @@ def show_input(row: Example, tokens: int = TOKENS_OF_A_ROW) -> str:
 def show_row(row: Example, tokens: int = TOKENS_OF_A_ROW) -> str:
     answers = " or ".join(show_answer(answer, tokens) for answer in row.answers)
     return f"{show_input(row, tokens)} -> {answers}" if answers else show_input(row, tokens)
+
+
+def show_task(rows: Sequence[Example]) -> str:
+    """The first few rows, each cut short, to show what the task is."""
+    return "\n".join(show_row(row, _TOKENS_OF_A_GLANCE) for row in rows[:_ROWS_OF_A_GLANCE])
 
 
 def show_answer(answer: str, tokens: int = TOKENS_OF_A_ROW) -> str:

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from presto_prompt._data.example import Example
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
+from presto_prompt._prompt.template import format_inputs
 from presto_prompt._search.trimming import Trimming
-from presto_prompt._task.template import Template, format_inputs
 from presto_prompt._words import stems_of
+from presto_prompt._writers.base import Writer
+from presto_prompt._writers.new_round import NewRound
 
 _FIRST_CUTS = (0.9, 0.75, 0.5, 0.25)  # of the characters
 _BREAKS = (r"\n[ \t\r]*\n\s*", r"\n\s*", r"(?<=[.!?。])\s+")
@@ -30,17 +30,14 @@ def sections(text: str, kept: Sequence[str] = ()) -> list[str]:
     return [text[a:b] for a, b in pairwise(edges)]
 
 
-@dataclass(frozen=True)
-class Deletions:
+class Deletions(Writer):
     """Sections that share few words with the rows and their answers go first."""
-
-    template: Template
-    rows: Sequence[Example]
 
     def write(self, history: History, round: NewRound) -> None:
         number = history.leader or 0
         best = replace(round.candidates[number], parent=number, is_edit=False)
-        parts = sections(best.instruction, self.template.kept)
+        prompt = best.prompt
+        parts = sections(prompt.instruction, prompt.template.main.kept)
         loose = sorted(
             filter(self._may_go(parts), range(len(parts))), key=lambda n: self._use(parts[n])
         )
@@ -51,13 +48,13 @@ class Deletions:
         )
         for cut in filter(None, cuts):
             text = "".join(part for n, part in enumerate(parts) if n not in cut).strip()
-            round.add(replace(best, instruction=text))
-        if best.examples:
-            round.add(replace(best, examples=()))
-            round.add(replace(best, examples=best.examples[: len(best.examples) // 2]))
-        if best.rules or best.guide:
-            round.add(replace(best, rules=()))
-            round.add(replace(best, rules=(), guide=""))
+            round.add(best.with_parts(instruction=text))
+        if prompt.examples:
+            round.add(best.with_parts(examples=()))
+            round.add(best.with_parts(examples=prompt.examples[: len(prompt.examples) // 2]))
+        if prompt.rules or prompt.guide:
+            round.add(best.with_parts(rules=()))
+            round.add(best.with_parts(rules=(), guide=""))
 
     def _first_cuts(self, parts: list[str], loose: list[int]) -> list[list[int]]:
         sizes = list(accumulate(len(parts[n]) for n in loose))
@@ -69,7 +66,9 @@ class Deletions:
         search = history.search
         assert isinstance(search, Trimming)
         failed = [
-            c.text for n, c in enumerate(history.candidates) if search.standing(n) == "failed"
+            text
+            for n, text in enumerate(history.candidates.texts)
+            if search.standing(n) == "failed"
         ]
         harmful = [[n for n in loose if parts[n].strip() not in text] for text in failed]
         smallest: list[list[int]] = []
@@ -85,7 +84,7 @@ class Deletions:
     def _may_go(self, parts: list[str]) -> Callable[[int], bool]:
         def may_go(number: int) -> bool:
             text = "".join(parts[:number] + parts[number + 1 :])
-            return self.template.objection(text, len(text)) is None
+            return self.context.task.template.objection(text, len(text)) is None
 
         return may_go
 
@@ -96,6 +95,6 @@ class Deletions:
 
     @cached_property
     def _words(self) -> tuple[set[str], set[str]]:
-        asked = " ".join(format_inputs(row.inputs) for row in self.rows)
-        answered = " ".join(answer for row in self.rows for answer in row.answers)
+        asked = " ".join(format_inputs(row.inputs) for row in self.context.task.open_rows)
+        answered = " ".join(answer for row in self.context.task.open_rows for answer in row.answers)
         return set(stems_of(asked)), set(stems_of(answered))

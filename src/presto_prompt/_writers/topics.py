@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from presto_prompt._data.example import fold
-from presto_prompt._task.template import format_inputs
-from presto_prompt._writers.learning.author import quoted, show_input, show_row
-from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows, fields_of
+from presto_prompt._prompt.template import format_inputs
+from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
+from presto_prompt._writers.author import quoted, show_input, show_row
 
 _RIVAL_ROWS = 5
 _ROWS_TO_COMPARE = 2000

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from presto_prompt._history.candidates import Candidate
-from presto_prompt._history.cleaning import clean
-from presto_prompt._history.obligations import lost_obligations
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._task.template import Part
-from presto_prompt._writers.learning.author import NOTHING, Author, edited_text, is_nothing
-from presto_prompt._writers.learning.mistakes import Group, show_mistakes
-from presto_prompt._writers.learning.rows import OpenRows
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.syntax import as_source
+from presto_prompt._prompt.template import Slot
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._writers.author import NOTHING, Author, edited_text, is_nothing
+from presto_prompt._writers.cleaning import clean
+from presto_prompt._writers.mistakes import Group, show_mistakes
+from presto_prompt._writers.obligations import lost_obligations
 
 _TOKENS_OF_MISTAKES = 4000
 
@@ -22,10 +23,11 @@ class PartWriter:
     author: Author
     max_length: int
 
-    def write(self, leader: Candidate, groups: Sequence[Group]) -> dict[str, str]:
+    def write(self, leader: Prompt, groups: Sequence[Group]) -> dict[str, str]:
         """The new text of each part that the writer finds at fault."""
-        template = self.author.template
-        texts = leader.prompt.by_name(template)
+        texts, slots = leader.texts, leader.template.slots[:-1]
+        if not slots:
+            return {}
         in_turn = chain.from_iterable(zip_longest(*(group.mistakes for group in groups)))
         shown = show_mistakes(self.rows, list(filter(None, in_turn)), _TOKENS_OF_MISTAKES)
         now = (f"The prompt {name} is now:\n{text}" for name, text in texts.items())
@@ -35,22 +37,24 @@ class PartWriter:
             f"{NOTHING}. If it is, rewrite it to prevent them on new inputs. Keep its other "
             "requirements and its placeholders, and copy no row. Give no explanation: write only "
             "its new text, between <new> and </new>."
-            for part in template.parts
+            for part in slots
         ]
-        longest = max((estimate_tokens(texts[part.name]) for part in template.parts), default=0)
+        longest = max(estimate_tokens(texts[part.name]) for part in slots)
         replies = self.author.ask(questions, 500 + 2 * longest)
         written = (
             (part, self._mended(part, texts[part.name], edited_text(reply.text, "new")))
-            for part, reply in zip(template.parts, replies, strict=True)
+            for part, reply in zip(slots, replies, strict=True)
             if reply is not None and not is_nothing(reply.text)
         )
         return {part.name: text for part, text in written if text and text != texts[part.name]}
 
-    def _mended(self, part: Part, old: str, written: str) -> str | None:
+    def _mended(self, part: Slot, old: str, written: str) -> str | None:
         """With whatever it must keep put back. None if it cannot be used."""
         text, fault = clean(written, self.author.inputs, old)
+        template = self.author.own.template
+        text = as_source(text, template.syntax, template.fields)
         demands = lost_obligations(old, text, or_any_sentence=False)
         text = "\n".join([text, *demands])
         text = "\n\n".join([text, *(span for span in part.kept if span not in text)])
-        objection = self.author.template.about(part).objection(text, self.max_length)
+        objection = template.objection(text, self.max_length, part)
         return None if fault or objection else text

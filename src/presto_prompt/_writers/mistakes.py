@@ -9,9 +9,9 @@ from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._messages import estimate_tokens, shortened
 from presto_prompt._metrics import Metric, tool_calls
 from presto_prompt._task.additions import LABEL_METRICS
+from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
-from presto_prompt._writers.learning.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
-from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows, fields_of
+from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
 
 _MOST_SHOWN = 16  # in one question
 _CONTRASTS = 2  # in one step

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from presto_prompt._data.example import fold
-from presto_prompt._whitebox.pool.views import sentence_end
 
 _WRAPPER = re.compile(
     r"\A(?:(?:sure|certainly|okay|here is|here's)\b[^\n]*:\s*\n+"
@@ -16,6 +15,7 @@ _ECHO = re.compile(r"\bInput:.*?\b(?:Wrong output|Output):", re.DOTALL)
 _DANGLING = re.compile(r"(?:[,;(]|\b(?:a|an|and|as|by|for|in|is|of|or|that|the|to|with))\Z")
 # A stop is only form where it ends a word. Alone, or in quotation marks, it may be the point.
 _STOP = re.compile(r"""(?<=\w)["'”’`]?[.,;!]+(?=["'”’`]?(?:\s|\Z))""")
+_FULL_STOP = re.compile(r"(?<!\b[ei])(?<!\.[a-z])(?<!\betc)(?<!\d)[.!?][\"'”’]?(?=\s|$)|。")
 _QUOTATION_MARK = re.compile("[\"'“”‘’`]")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 _KEPT = ("mended", "merged")
@@ -90,6 +90,21 @@ def _is_cut_off(text: str) -> bool:
     # A list's items often go without stops, however long they are.
     is_long = len(last_line.split()) > _LONGEST_WITHOUT_A_STOP and not _LIST_ITEM.match(last_line)
     return bool(_DANGLING.search(text)) or (is_long and text[-1].isalnum())
+
+
+def line_end(text: str) -> int | None:
+    """Where the first line that holds any text ends."""
+    end = text.find("\n", len(text) - len(text.lstrip(": \n")))
+    return None if end < 0 else end
+
+
+def sentence_end(text: str) -> int | None:
+    """Where the first sentence or line ends. Quotations, decimals and "e.g." end nothing."""
+    end = line_end(text)
+    for stop in _FULL_STOP.finditer(text[:end]):
+        if text.count('"', 0, stop.end()) % 2 == 0:
+            return stop.end()
+    return end
 
 
 def _whole_sentences(text: str) -> str:

@@ -12,10 +12,10 @@ from scipy import sparse
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels, class_of
 from presto_prompt._metrics.structured import parse_json
+from presto_prompt._prompt.template import format_inputs
 from presto_prompt._task.additions import label_set
-from presto_prompt._task.template import format_inputs
+from presto_prompt._task.doubts import doubts
 from presto_prompt._words import tf_idf
-from presto_prompt._writers.learning.doubts import doubts
 
 WHOLE_TASK = ""
 """The topic of a row that has neither a label nor JSON keys."""

@@ -13,6 +13,8 @@ from presto_prompt._data.readers.decoding import decode
 from presto_prompt._data.readers.nested import parsed
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
+from presto_prompt._prompt import file as shipped
+from presto_prompt._prompt.prompt import Prompt
 
 MAX_PROMPT_BYTES = 2_000_000
 _ROLES = ("system", "developer", "user", "assistant")
@@ -43,8 +45,8 @@ _YAML_KEYS = re.compile(r"^(messages|prompts|template|testData):|^ *- +role:", r
 _YAML_ROLES = re.compile(r"(?im)^[ -]*(system|user)\w*:")
 
 
-def read_prompt_file(path: str | os.PathLike[str]) -> str | list[Message]:
-    """The chat messages that the file holds, or else its text byte for byte."""
+def read_prompt_file(path: str | os.PathLike[str]) -> str | list[Message] | Prompt:
+    """The prompt that a run wrote, or the chat messages in the file, or else its very text."""
     file = Path(path).expanduser()
     text = read_text(file)
     must_be_chat = file.suffix.lower() == ".json"
@@ -57,6 +59,8 @@ def read_prompt_file(path: str | os.PathLike[str]) -> str | list[Message]:
                 "Mend it, or name it .txt to send it as text."
             ) from error
         return _from_text(text, file)
+    if isinstance(value, dict) and value.get("format") == shipped.FORMAT:
+        return shipped.read(file)[0]
     if isinstance(value, dict) and ("messages" in value or _has_roles(value.get("input"))):
         return _messages_in(value, file)
     if must_be_chat and (messages := _under_role_keys(value, file)):

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from presto_prompt._data.exemplars import tokens
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
 from presto_prompt._models.base import Reply
-from presto_prompt._writers.learning import topics
-from presto_prompt._writers.learning.author import TOKENS_OF_A_ROW, Author, items_in
-from presto_prompt._writers.learning.rows import WHOLE_TASK, OpenRows
+from presto_prompt._task.rows import WHOLE_TASK, OpenRows
+from presto_prompt._writers import topics
+from presto_prompt._writers.author import TOKENS_OF_A_ROW, Author, items_in
+from presto_prompt._writers.base import Writer
+from presto_prompt._writers.new_round import NewRound
 
 Part = dict[str, list[int]]
 """The rows of one question, by topic."""
@@ -22,6 +23,9 @@ _MOST_QUESTIONS_AT_ONCE = 24
 _MOST_WORDS_OF_A_LINE = 40
 _CHARACTERS_PER_WORD = 7
 _MOST_OFF_FORM = 2
+_TOKENS_OF_A_REPLY = 300
+_ROWS_OF_A_TRIAL = 5
+_SHARE = 0.7  # of the proposer's
 
 
 @dataclass
@@ -35,8 +39,41 @@ class _Reading:
     off_form: list[str] = field(default_factory=list)  # replies that ignored the form asked for
 
 
+class Draft(Writer):
+    """It leaves part of the proposer's share for rules, and of the length for examples."""
+
+    def write(self, history: History, round: NewRound) -> None:
+        context, task = self.context, self.context.task
+        if round.number > 0 or (author := context.drafter) is None:
+            return
+        room = task.max_length - len(task.own.instruction) - len(task.format_sentence) - 4
+        room = min(task.guide_length, room * 2 // 3 if task.roles.examples else room)
+        drafting = _Drafting(
+            task.rows, author.with_share(_SHARE), context.draft_calls, max(0, room)
+        )
+        reading = drafting.read()
+        own = Candidate(replace(task.own, format=context.format), "draft")
+        if guide := drafting.guide(reading):
+            round.add(replace(own.with_parts(guide=guide), parent=round.users_prompt))
+        for text in list(dict.fromkeys(reading.off_form))[:_MOST_OFF_FORM]:
+            round.add_written(text, replace(own, origin="proposer"), author.inputs)
+        read, rows = len(reading.read), len(task.open_rows)
+        round.written.notes.append(f"The writer read {read:,} of the {rows:,} open rows.")
+
+
+def can_draft(rows: OpenRows, author: Author) -> bool:
+    """Whether the author answers one small question of a draft in the form that it asks for."""
+    topic, indices = max(rows.by_topic.items(), key=lambda item: len(item[1]))
+    question = topics.question(
+        rows, {topic: indices[:_ROWS_OF_A_TRIAL]}, {}, _MOST_WORDS_OF_A_LINE, TOKENS_OF_A_ROW
+    )
+    (reply,) = author.ask([question], _TOKENS_OF_A_REPLY)
+    text = reply.text if reply and reply.text not in question else ""
+    return bool(items_in(text) if topic == WHOLE_TASK else topics.lines_in(text, [topic]))
+
+
 @dataclass(frozen=True)
-class Draft:
+class _Drafting:
     """A small writer does best on one topic at a time, so topics share a question only for want
     of `calls`. A topic with many rows is read in passes, each of which revises its line."""
 
@@ -44,21 +81,8 @@ class Draft:
     author: Author
     calls: int
     room: int  # characters for the guide
-    with_format: bool
 
-    def write(self, history: History, round: NewRound) -> None:
-        if round.number > 0:
-            return
-        reading, baseline = self._read(), round.composer.template.baseline
-        own = Candidate("", "draft", baseline, has_format=self.with_format)
-        if guide := self._guide(self._counted_lines() | reading.lines):
-            round.add(replace(own, guide=guide, parent=round.users_prompt))
-        for text in list(dict.fromkeys(reading.off_form))[:_MOST_OFF_FORM]:
-            round.add_written(text, replace(own, origin="proposer"), self.author.inputs)
-        read, rows = len(reading.read), len(self.rows.rows)
-        round.round.notes.append(f"The writer read {read:,} of the {rows:,} open rows.")
-
-    def _read(self) -> _Reading:
+    def read(self) -> _Reading:
         reading, calls = _Reading(self._rows_by_topic()), self.calls
         words = self.room // (_CHARACTERS_PER_WORD * (len(reading.unread) + 1))
         words = max(5, min(words, _MOST_WORDS_OF_A_LINE))
@@ -69,7 +93,9 @@ class Draft:
             questions = [
                 topics.question(self.rows, part, reading.lines, words, row_tokens) for part in parts
             ]
-            replies = self.author.ask(questions, 300 + 3 * words * max(map(len, parts)))
+            replies = self.author.ask(
+                questions, _TOKENS_OF_A_REPLY + 3 * words * max(map(len, parts))
+            )
             for part, reply in zip(parts, replies, strict=True):
                 if reply is not None and reply.outcome != "rejected":
                     self._take(reading, part, reply)
@@ -143,9 +169,9 @@ class Draft:
         items = [item.strip() for item in re.split("[,.]", line) if item.strip()]
         return 2 * sum(item in self.rows.by_topic for item in items) < len(items)
 
-    def _guide(self, lines: dict[str, str]) -> str:
+    def guide(self, reading: _Reading) -> str:
         """While it is too long, the longest line loses its last sentence, or goes."""
-        lines = dict(lines)
+        lines = self._counted_lines() | reading.lines
         while len(guide := topics.as_guide(self.rows.kind, lines)) > self.room:
             topic = max(lines, key=lambda topic: len(lines[topic]))
             if (end := max(lines[topic].rfind(". ") + 1, lines[topic].rfind("\n"))) > 0:

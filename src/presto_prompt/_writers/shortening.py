@@ -1,32 +1,30 @@
 """Say the same in fewer words, and ask the target for shorter replies."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from statistics import fmean
 
-from presto_prompt._data.example import Example
+from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
-from presto_prompt._history.new_round import NewRound
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._writers.learning.author import Author, edited_text, show_row
+from presto_prompt._writers.author import edited_text, show_task
+from presto_prompt._writers.base import Writer
+from presto_prompt._writers.new_round import NewRound
 
 BRIEFLY = "Reply as briefly as you can, with no preamble and no explanation."
 
 _SHARES = (0.15, 0.4)  # of the words
 _FEWEST_WORDS = 40  # worth condensing
-_TOKENS_OF_A_ROW = 200
 _LONG_REPLY = 1.5  # times its label, and a few tokens more
 
 
-@dataclass(frozen=True)
-class Condensing:
-    rows: Sequence[Example]  # a few, to show what the task needs
-    author: Author
-
+class Condensing(Writer):
     def write(self, history: History, round: NewRound) -> None:
-        own = round.candidates[0]
+        own, author = round.candidates[0].prompt, self.context.author
+        if author is None:
+            return
         if round.number > 0 or (words := len(own.instruction.split())) < _FEWEST_WORDS:
             return
-        shown = "\n".join(show_row(row, _TOKENS_OF_A_ROW) for row in self.rows)
+        shown = show_task(self.context.exemplars)
         questions = [
             f"Some rows of the task:\n{shown}\n\nCondense the text inside <editable> to about "
             f"{max(20, int(share * words))} words. Keep what decides the answers, their form, "
@@ -34,23 +32,22 @@ class Condensing:
             "Reply with the new text alone."
             for share in _SHARES
         ]
-        like = replace(own, origin="rewrite", parent=0)
+        like = Candidate(own, "rewrite", parent=0)
         half = estimate_tokens(own.instruction) // 2  # A reply that goes on past it is a copy.
-        for reply in self.author.ask(questions, 200 + half, most_useful=half):
+        for reply in author.ask(questions, 200 + half, most_useful=half):
             if reply is not None and reply.text:
-                round.add_written(edited_text(reply.text), like, self.author.inputs)
+                round.add_written(edited_text(reply.text), like, author.inputs)
 
 
-@dataclass(frozen=True)
-class Brevity:
+class Brevity(Writer):
     """The leader also runs with a request for less, if its replies are longer than the labels."""
-
-    label_tokens: float
 
     def write(self, history: History, round: NewRound) -> None:
         number = history.leader
         if number is None or (usage := history.usage_of(number)) is None:
             return
         leader = replace(history.candidates[number], parent=number, is_edit=False)
-        if usage.output_tokens > _LONG_REPLY * self.label_tokens + 4 and BRIEFLY not in leader.text:
-            round.add(replace(leader, instruction=f"{leader.instruction}\n\n{BRIEFLY}".lstrip()))
+        labels = (next(iter(row.answers), "") for row in self.context.task.open_rows)
+        is_long = usage.output_tokens > _LONG_REPLY * fmean(map(estimate_tokens, labels)) + 4
+        if is_long and BRIEFLY not in (instruction := leader.prompt.instruction):
+            round.add(leader.with_parts(instruction=f"{instruction}\n\n{BRIEFLY}".lstrip()))

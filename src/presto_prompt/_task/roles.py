@@ -13,7 +13,8 @@ import numpy as np
 
 from presto_prompt._data.exemplars import tokens
 from presto_prompt._errors import InputError
-from presto_prompt._writers.learning.rows import OpenRows
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._task.sources import Sources
 
 _USUAL_EXAMPLES = 32
 _EXAMPLES_OF_A_TOPIC = 3
@@ -35,19 +36,24 @@ class Roles:
 def assign_roles(
     rows: OpenRows,
     exemplars: int,
-    may_show: Callable[[int], bool],
+    sources: Sources,
     seed: int,
-    *,
-    held: Collection[int] = (),
+    shown: Collection[int] = (),
 ) -> Roles:
-    """The first `exemplars` rows are never raced on, nor those `held` by the baseline."""
+    """The first `exemplars` rows are never raced on, nor those `shown` in the baseline."""
     everything = range(len(rows.rows))
+    if not sources.practises:
+        return Roles((), [index for index in everything[exemplars:] if index not in shown], [])
+
+    def may_show(index: int) -> bool:
+        return "examples" in sources.grow and bool(rows.rows[index].answers)
+
     is_small = len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
     offered = everything[:exemplars] if is_small else everything
     examples = _choose_examples(rows, set(offered), may_show, max(exemplars, len(everything) // 3))
     random.Random(seed).shuffle(examples)  # Examples that are grouped by label teach less.
     rest = sorted(set(everything) - set(examples))
-    raceable = [place for place in rest if place >= exemplars and place not in held]
+    raceable = [place for place in rest if place >= exemplars and place not in shown]
     if not raceable:
         raise InputError("Every open row is an example in the prompt already. Add rows.")
     if is_small or len(rest) < _FEWEST_ROWS_TO_DIVIDE:

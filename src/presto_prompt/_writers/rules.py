@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._messages import estimate_tokens, shortened
-from presto_prompt._writers.learning.author import (
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._writers.author import (
     NOTHING,
     TOKENS_OF_A_ROW,
     Author,
@@ -15,8 +17,7 @@ from presto_prompt._writers.learning.author import (
     quoted,
     show_row,
 )
-from presto_prompt._writers.learning.mistakes import Group, show_mistakes
-from presto_prompt._writers.learning.rows import OpenRows
+from presto_prompt._writers.mistakes import Group, show_mistakes
 
 _RULES_IN_A_ROUND = 3
 _MOST_RULES = 8
@@ -32,7 +33,7 @@ class RuleWriter:
     author: Author
 
     def write(
-        self, history: History, leader: Candidate, groups: Sequence[Group]
+        self, history: History, leader: Prompt, groups: Sequence[Group]
     ) -> tuple[tuple[str, ...], list[str]]:
         """The leader's rules with the new ones, and the replies that ignored the form asked for."""
         waiting, context = list(groups[:_RULES_IN_A_ROUND]), _context(history, leader)
@@ -63,7 +64,7 @@ class RuleWriter:
             "inputs, and break no other row. A rule is one sentence that tells the model when it "
             'applies and what to reply. Copy no row. Reply with each rule on a line after "- ".'
         )
-        if self.author.template.parts:
+        if len(self.author.own.texts) > 1:
             paragraphs[-1] += f" If the fault lies outside <editable>, reply {NOTHING}."
         return "\n\n".join(paragraphs)
 
@@ -82,14 +83,16 @@ class RuleWriter:
         return merged if 0 < len(merged) < len(rules) else rules[-2 * _MOST_RULES :]
 
 
-def _context(history: History, leader: Candidate) -> str:
+def _context(history: History, leader: Prompt) -> str:
     """What the prompt says now, and what else was tried."""
     now = [leader.instruction, leader.guide, *(f"- {rule}" for rule in leader.rules)]
     tried, search = [], history.search
     for number in history.ranking()[:_TRIALS_SHOWN]:
         candidate = history.candidates[number]
-        line = f"{search.mean(number):.0%} on {len(search.scores[number])} rows: {candidate.parts}"
-        if others := [rule for rule in candidate.rules if rule not in leader.rules]:
+        line = (
+            f"{search.mean(number):.0%} on {len(search.scores[number])} rows: {_made_of(candidate)}"
+        )
+        if others := [rule for rule in candidate.prompt.rules if rule not in leader.rules]:
             line += f", among them {shortened(quoted(others), 150)}"
         tried.append(line)
     paragraphs = [f"The part {name} is now:\n{text}" for name, text in leader.others]
@@ -97,3 +100,9 @@ def _context(history: History, leader: Candidate) -> str:
     if any(now):
         paragraphs.insert(0, "\n".join(["Inside <editable> there is now:", *filter(None, now)]))
     return "\n\n".join(paragraphs)
+
+
+def _made_of(candidate: Candidate) -> str:
+    is_users = candidate.origin in ("prompt", "given", "addition", "draft")
+    start = "the prompt" if is_users else "a written instruction"
+    return " + ".join([start, *candidate.prompt.additions])

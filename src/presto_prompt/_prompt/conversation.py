@@ -1,0 +1,39 @@
+"""An input that is a conversation: as one text, or as turns around the prompt's last question."""
+
+from collections.abc import Sequence
+
+from presto_prompt._messages import Message
+from presto_prompt._prompt.roles import SYSTEM_ROLES
+from presto_prompt._tool_calls import read_calls
+
+
+def transcript(turns: Sequence[Message]) -> str:
+    lines = []
+    for turn in turns:
+        calls = read_calls(turn.get("tool_calls"))
+        if turn["content"] or not calls:
+            lines.append(f"{turn['role'].capitalize()}: {turn['content']}")
+        lines += [f"Assistant calls {call.in_words}." for call in calls]
+    return "\n".join(lines)
+
+
+def last_question(roles: Sequence[str]) -> int:
+    return max(index for index, role in enumerate(roles) if role == "user")
+
+
+def with_history(
+    messages: list[Message], earlier: Sequence[Message], later: Sequence[Message]
+) -> list[Message]:
+    """The messages with a row's turns around the last user message, and its system text first.
+
+    Those that come `later` are tool calls and their results.
+    """
+    last = last_question([message["role"] for message in messages])
+    history = [turn.copy() for turn in earlier if turn["role"] != "system"]
+    messages[last : last + 1] = [*history, messages[last], *later]
+    if earlier and earlier[0]["role"] == "system":
+        if messages[0]["role"] in SYSTEM_ROLES:
+            messages[0]["content"] += f"\n\n{earlier[0]['content']}"
+        else:
+            messages.insert(0, earlier[0].copy())
+    return messages

@@ -1,0 +1,109 @@
+"""`prompt.json`: a prompt as JSON, with the evidence for it.
+
+An app reads this file at start-up, so its form is written out here and not left to pydantic.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from presto_prompt._errors import InputError
+from presto_prompt._prompt.demos import Demo
+from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.template import Slot, Template
+
+FILE_NAME = "prompt.json"
+FORMAT = "presto-prompt"
+FORMAT_VERSION = 1
+
+_UNSEEN = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def dumps(prompt: Prompt, evidence: Mapping[str, Any]) -> str:
+    head = {"format": FORMAT, "version": FORMAT_VERSION, "evidence": evidence}
+    return readable_json(head | to_json(prompt))
+
+
+def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
+    """The prompt in the file, and its evidence."""
+    remedy = "Write it again with `presto export RUN --format prompt`."
+    try:
+        value = json.loads(path.read_bytes())
+        if value["format"] != FORMAT:
+            raise KeyError("format")
+        if value["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {value['version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade presto-prompt."
+            )
+        prompt = from_json(value)
+        prompt.open_messages()  # A wrong type shows now, and not in the app's first request.
+        return prompt, dict(value["evidence"])
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{path} is not presto's prompt.json, or is damaged. {remedy}") from None
+
+
+def readable_json(value: object) -> str:
+    """Indented and legible in any script, with escapes for what could drive a terminal."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return _UNSEEN.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
+def to_json(prompt: Prompt) -> dict[str, Any]:
+    template = {field.name: getattr(prompt.template, field.name) for field in fields(Template)}
+    template["messages"] = [
+        {
+            "role": role,
+            "content": [
+                {"text": i} if isinstance(i, str) else {"slot": asdict(i)} for i in content
+            ],
+        }
+        for role, content in prompt.template.messages
+    ]
+    model = prompt.model and asdict(prompt.model)
+    return {"model": model, "template": template, **parts_to_json(prompt)}
+
+
+def from_json(value: Mapping[str, Any]) -> Prompt:
+    def item(part: Mapping[str, Any]) -> str | Slot:
+        return part["text"] if "text" in part else Slot(**_with_tuples(part["slot"]))
+
+    stored = value["template"]
+    messages = [(m["role"], tuple(map(item, m["content"]))) for m in stored["messages"]]
+    template = Template(**_with_tuples(stored | {"messages": messages}))
+    return parts_from_json(value, template, value["model"] and Model(**value["model"]))
+
+
+def parts_to_json(prompt: Prompt) -> dict[str, Any]:
+    """All but the template and the model, which a run's candidates share."""
+    return {
+        "parts": {
+            "instruction": prompt.instruction,
+            "others": dict(prompt.others),
+            "guide": prompt.guide,
+            "rules": prompt.rules,
+            "format": prompt.format,
+        },
+        "as_turns": prompt.as_turns,
+        "examples": [{"inputs": dict(d.inputs), "reply": d.reply} for d in prompt.examples],
+    }
+
+
+def parts_from_json(
+    value: Mapping[str, Any], template: Template, model: Model | None = None
+) -> Prompt:
+    parts = _with_tuples(value["parts"])
+    parts["others"] = tuple(parts["others"].items())
+    examples = tuple(Demo.of(**demo) for demo in value["examples"])
+    return Prompt(template, **parts, examples=examples, as_turns=value["as_turns"], model=model)
+
+
+def _with_tuples(value: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(item) if isinstance(item, list) else item for name, item in value.items()}

@@ -1,0 +1,201 @@
+"""A prompt as one value: what a search scores, what a run stores, and what an app loads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from presto_prompt._messages import Message, estimate_tokens
+from presto_prompt._prompt import demos
+from presto_prompt._prompt.conversation import last_question, transcript, with_history
+from presto_prompt._prompt.demos import Demo
+from presto_prompt._prompt.marks import placeholder
+from presto_prompt._prompt.roles import SYSTEM_ROLES, fold_system
+from presto_prompt._prompt.syntax import Field, Part, escape
+from presto_prompt._prompt.template import Slot, Template, Turn
+
+_TOKENS_AROUND_A_TURN = 4
+
+
+@dataclass(frozen=True)
+class Model:
+    """The model that a prompt was scored on. It holds no key and no header."""
+
+    name: str
+    base_url: str | None = None  # unless it is the provider's own
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The request's body without its messages."""
+    has_system_role: bool = True
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A template with its slots filled.
+
+    `instruction` and `others` are in the template's syntax, and may place its fields. The guide,
+    the rules, the format and the examples are plain text, in which nothing is a placeholder.
+    """
+
+    template: Template
+    instruction: str
+    others: tuple[tuple[str, str], ...] = ()  # new texts for the other slots, by name
+    guide: str = ""  # what each label or key means, and the answers' conventions
+    rules: tuple[str, ...] = ()  # learnt from mistakes
+    format: str = ""  # a sentence that asks for the answer's form
+    examples: tuple[Demo, ...] = ()
+    as_turns: bool = False  # whether the examples are chat turns, and not part of the instruction
+    model: Model | None = None  # known once it has been scored
+
+    @staticmethod
+    def original(template: Template) -> "Prompt":
+        """The user's own prompt."""
+        return Prompt(template, template.main.original)
+
+    @staticmethod
+    def plain(instruction: str) -> "Prompt":
+        """An instruction alone, for one column named input."""
+        return Prompt(_BARE, instruction)
+
+    def with_others(self, texts: Mapping[str, str]) -> "Prompt":
+        """The same prompt, with these texts in slots besides the main one."""
+        return replace(self, others=tuple(sorted({**dict(self.others), **texts}.items())))
+
+    def render(self, values: Mapping[str, str], history: Sequence[Message] = ()) -> list[Message]:
+        """The request for these values. `history` has the turns of one that is a conversation."""
+        if (column := self._conversation_in(values, history)) is None:
+            messages = [_filled(turn, values) for turn in self._turns]
+        else:
+            last = last_question([turn["role"] for turn in history])
+            values = {**values, column: history[last]["content"]}
+            messages = [_filled(turn, values) for turn in self._turns]
+            messages = with_history(messages, history[:last], history[last + 1 :])
+        if self.example_turns:  # They precede the row's turns, of which a conversation has several.
+            start = _first_turn([role for role, _ in self._turns])
+            start = max(start, int(messages[0]["role"] in SYSTEM_ROLES))
+            messages[start:start] = [
+                Message(role=role, content=text)
+                for pair in self.example_turns
+                for role, text in zip(("user", "assistant"), pair, strict=True)
+            ]
+        is_folded = self.model is not None and not self.model.has_system_role
+        return fold_system(messages) if is_folded else messages
+
+    def open_messages(self) -> list[Message]:
+        """The request, with `{{name}}` where each value goes."""
+        names = self.template.columns + self.template.variables
+        return self.render({name: placeholder(name) for name in names})
+
+    def as_given(self) -> str | list[Message]:
+        """The prompt in the user's own form and syntax; with turns, always as messages."""
+        template = self.template
+        messages = [Message(role=r, content=text) for r, text in template.sources(self.texts)]
+        if not self.example_turns:
+            return messages if template.is_chat else messages[0]["content"]
+        messages = [message for message in messages if message["content"]]
+        roles = [message["role"] for message in messages]
+        if template.layout and (template.layout != "chat" or roles[-1:] == ["user"]):
+            return self.open_messages()  # The row shares a message with words of the prompt.
+        start = len(messages) if template.layout else _first_turn(roles)
+        messages[start:start] = [
+            Message(role=role, content=escape(text, template.syntax))
+            for pair in self.example_turns
+            for role, text in zip(("user", "assistant"), pair, strict=True)
+        ]
+        return messages
+
+    @cached_property
+    def text(self) -> str:
+        """All that stands in the main slot, in the template's syntax."""
+        before, after = (escape(text, self.template.syntax) for text in self._around)
+        return before + self.instruction + after
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The text of every slot, by its name."""
+        texts = {slot.name: slot.original for slot in self.template.slots}
+        return texts | dict(self.others) | {self.template.main.name: self.text}
+
+    @cached_property
+    def example_turns(self) -> list[tuple[str, str]]:
+        """Each example that is sent as a user's turn and its reply."""
+        return demos.as_turns(self.examples, self.template) if self.as_turns else []
+
+    @property
+    def length(self) -> int:
+        """The characters in the main slot and in the turns."""
+        return len(self.text) + sum(len(asked + reply) for asked, reply in self.example_turns)
+
+    @property
+    def tokens(self) -> int:
+        """An estimate for the main slot and the turns."""
+        turns = (text for pair in self.example_turns for text in pair)
+        return estimate_tokens(self.text) + sum(
+            estimate_tokens(text) + _TOKENS_AROUND_A_TURN for text in turns
+        )
+
+    @property
+    def additions(self) -> list[str]:
+        """A few words for each part beside the instruction."""
+        rules, examples = len(self.rules), len(self.examples)
+        form = "as turns" if self.as_turns else "inline"
+        words = {
+            "a guide": self.guide,
+            f"{rules} rules" if rules > 1 else "a rule": rules,
+            f"{examples} examples {form}": examples,
+            "the format": self.format,
+        }
+        return [*filter(words.get, words), *(f"a new {name}" for name, _ in self.others)]
+
+    @cached_property
+    def _around(self) -> tuple[str, str]:
+        """The plain text before the instruction, and after it.
+
+        The format comes last, where a small model does not lose sight of it.
+        """
+        template = self.template
+        rules = "\n".join(["Rules:", *(f"- {rule}" for rule in self.rules)]) if self.rules else ""
+        shown = "" if self.as_turns else demos.as_text(self.examples, template)
+        pieces = [self.guide, rules, shown, self.format]
+        if template.layout in ("cued", "plain"):  # There, examples lead straight into the row.
+            pieces = [self.guide, rules, self.format, shown]
+        added = "\n\n".join(filter(None, pieces))
+        if not added or not self.instruction:
+            return "", added
+        if template.is_program and template.layout is None:
+            # The function fills the row in, and what follows it is often a cue such as "Answer:".
+            return f"{added}\n\n", ""
+        return "", (" " if added == self.format else "\n\n") + added
+
+    @cached_property
+    def _turns(self) -> list[Turn]:
+        template, (before, after) = self.template, self._around
+        parts: dict[str, Sequence[Part]] = {n: template.parse(text) for n, text in self.others}
+        parts[template.main.name] = [before, *template.parse(self.instruction), after]
+        return template.turns(parts)
+
+    def _conversation_in(self, values: Mapping[str, str], history: Sequence[Message]) -> str | None:
+        """The column to send as turns. Within a sentence of the prompt, it stays a transcript."""
+        roles, template = [turn["role"] for turn in history], self.template
+        if "user" not in roles or roles[-1] not in ("user", "tool") or template.layout == "plain":
+            return None
+        text = transcript(history).strip()
+        column = next((name for name in template.columns if values[name] == text), None)
+        if column is None or template.layout is not None:
+            return column
+        asked = next((parts for role, parts in template.turns({})[::-1] if role == "user"), [])
+        said = [part for part in asked if isinstance(part, Field) or part.strip()]
+        return column if said == [Field(column)] else None
+
+
+def _first_turn(roles: Sequence[str]) -> int:
+    """Where examples go: before the last question, or at the end of a prompt that has none."""
+    return last_question(roles) if "user" in roles else len(roles)
+
+
+def _filled(turn: Turn, values: Mapping[str, str]) -> Message:
+    role, content = turn
+    texts = [values[part.name] if isinstance(part, Field) else part for part in content]
+    return Message(role=role, content="".join(texts))
+
+
+_BARE = Template((("system", (Slot("instruction"),)),), ("input",))

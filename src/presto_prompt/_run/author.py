@@ -1,0 +1,37 @@
+"""Open a job's proposer: try it with one call, and tell it what it should know of the task."""
+
+from presto_prompt._eval.evaluator import Evaluator
+from presto_prompt._eval.preflight import check_proposer
+from presto_prompt._run.allocation import Allocation
+from presto_prompt._run.job import Job
+from presto_prompt._settings.models import params_of
+from presto_prompt._writers.author import Author, brief
+from presto_prompt._writers.draft import can_draft
+from presto_prompt._writers.proposer import Proposer, Volunteer
+
+
+def open_author(job: Job, evaluator: Evaluator, allocation: Allocation) -> Author | None:
+    """None without a proposer, or if a function target turns out not to write."""
+    if (model := job.models.proposer) is None:
+        return None
+    session, task, settings = evaluator.session, job.task, job.settings
+    caller, is_volunteer = session.caller(model, "proposer"), isinstance(model, Volunteer)
+    if thinking_tokens := 0 if is_volunteer else check_proposer(session, caller):
+        session.note(
+            f"The proposer reasons first: its replies may take {thinking_tokens:,} more tokens."
+        )
+    proposer = Proposer(session, caller, settings.seed, allocation.for_proposals, thinking_tokens)
+    params = params_of(settings)
+    offered = (tool for row in task.open_rows for tool in (row.tools or {}).get("tools", ()))
+    if tools := {tool["function"]["name"]: tool["function"] for tool in offered}:
+        params["tools"] = list(tools.values())
+    briefing = brief(task.own, evaluator.metric, params, settings.guidance, task.max_length)
+    inputs = [text for row in task.open_rows for text in row.inputs.values()]
+    author = Author(session, proposer, briefing, task.own, inputs)
+    if is_volunteer and task.sources.drafts and not can_draft(task.rows, author):
+        session.note(
+            f"{model.name} did not answer a question about your rows, so it writes no guide and "
+            "no rules. A --proposer would."
+        )
+        return None
+    return author

@@ -1,0 +1,161 @@
+"""Prepare a task: read the rows, seal some, choose the metric, and parse the prompt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from presto_prompt import _plugins
+from presto_prompt._data.dataset import Dataset
+from presto_prompt._data.splits import Splits, split_examples
+from presto_prompt._errors import InputError
+from presto_prompt._metrics import Metric, doubtful_labels
+from presto_prompt._models.base import Target
+from presto_prompt._prompt import demos
+from presto_prompt._prompt.marks import MARK
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._run import origin
+from presto_prompt._run.earlier import Earlier
+from presto_prompt._settings.settings import Optimize
+from presto_prompt._task import resolve
+from presto_prompt._task.additions import format_sentence
+from presto_prompt._task.given import checked_candidates, read_candidates
+from presto_prompt._task.programs import template_of_prompts
+from presto_prompt._task.roles import assign_roles
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._task.sources import WRITTEN, Sources, choose_sources, spare_sets, trims
+from presto_prompt._task.task import Learnt, Origin, Task, demo_of
+from presto_prompt._task.tools import check_tools
+
+DEFAULT_MAX_LENGTH = 2000
+_GUIDE, _GUIDE_PER_TOPIC, _MOST_GUIDE = 1500, 250, 24_000  # characters
+_RULES = 2500
+_GROWTH_OF_EXAMPLES = 2
+
+
+def prepare(settings: Optimize, target: Target, opened: Sequence[str] = ()) -> Task:
+    """Loads no weights and sends nothing. `opened` are further families to keep out of the test."""
+    sources, earlier = choose_sources(settings), _earlier(settings)
+    learnt = earlier.learnt if earlier else Learnt()
+    learnt = Learnt(rows=learnt.rows, families=sorted({*learnt.families, *opened}))
+    prompts = [earlier.prompt if earlier else settings.prompt]
+    dataset = resolve.read_examples(settings, settings.examples, prompts, notes=settings.notes)
+    test = (
+        None if settings.test is None else resolve.read_examples(settings, settings.test, prompts)
+    )
+    splits = _split(settings, dataset, test, sources, learnt)
+    rows = OpenRows(splits.exemplars + splits.search)
+    everything = [*rows.rows, *splits.test]
+
+    metric = resolve.make_metric(settings, rows.rows, implied=dataset.metric)
+    baseline = _baseline(
+        settings, dataset, target, earlier, resolve.answer_cue(settings, metric, splits.search)
+    )
+    sentence = format_sentence(metric, rows.rows)
+    sources = _possible(sources, metric, splits, sentence)
+    questions = {demo.question for demo in baseline.examples}
+    shown = {
+        i for i, row in enumerate(rows.rows) if row.answers and demo_of(row).question in questions
+    }
+    roles = assign_roles(rows, len(splits.exemplars), sources, settings.seed, shown)
+
+    guide_length = min(_MOST_GUIDE, _GUIDE + _GUIDE_PER_TOPIC * len(rows.by_topic)) * sources.drafts
+    examples = demos.as_text([demo_of(rows.rows[i]) for i in roles.examples], baseline.template)
+    added = guide_length + _RULES * sources.writes_rules + _GROWTH_OF_EXAMPLES * len(examples)
+    added += len(sentence) * ("format" in sources.grow)
+    max_length = (
+        settings.max_length or max(DEFAULT_MAX_LENGTH, 2 * len(baseline.instruction)) + added
+    )
+
+    warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
+    if settings.program is None:
+        warnings += check_tools(everything, target, settings)
+        if len(baseline.texts) > 1 and not sources.writes_rules:
+            name = baseline.template.main.name
+            warnings.append(f"Only the part {name} can change. A --proposer revises all.")
+    return Task(
+        origin=Origin(
+            settings=origin.settings_of(settings),
+            files=origin.files_of(settings),
+            rows=origin.rows_of(dataset.examples, test.examples if test else ()),
+        ),
+        exemplars=splits.exemplars,
+        search=splits.search,
+        test=splits.test,
+        test_clusters=splits.test_clusters,
+        roles=roles,
+        learnt=learnt,
+        metric=metric.name,
+        metric_explanation=metric.explanation,
+        baseline=baseline,
+        variables=dict(settings.var),
+        candidates=checked_candidates(read_candidates(settings.candidates), baseline, max_length),
+        sources=sources,
+        format_sentence=sentence,
+        guide_length=guide_length,
+        max_length=max_length,
+        warnings=warnings + doubtful_labels(metric, everything),
+    )
+
+
+def _earlier(settings: Optimize) -> Earlier | None:
+    if settings.from_run is not None:
+        return Earlier.of_run(settings.from_run, settings.out)
+    return Earlier.of_prompt(settings.prompt) if isinstance(settings.prompt, Prompt) else None
+
+
+def _split(
+    settings: Optimize, dataset: Dataset, test: Dataset | None, sources: Sources, learnt: Learnt
+) -> Splits:
+    keys = None
+    if settings.pool is not None:
+        keys = _plugins.load("pool").load(Path(settings.pool).expanduser()).exemplar_keys
+    splits = split_examples(
+        dataset.examples,
+        test=test.examples if test else None,
+        exemplar_keys=keys,
+        seed=settings.seed,
+        want_exemplars=sources.reads_exemplars,
+        spare_sets=spare_sets(settings),
+        learnt=learnt.families,
+        learnt_rows=learnt.rows,
+    )
+    if keys is not None and len(splits.exemplars) < len(set(keys)):
+        splits.warnings.append("The pool was made from rows that are not all among these examples.")
+    return splits
+
+
+def _baseline(
+    settings: Optimize, dataset: Dataset, target: Target, earlier: Earlier | None, cue: str | None
+) -> Prompt:
+    def made(given: object, rewrite: bool = False) -> Prompt:
+        return resolve.make_prompt(
+            given, dataset, target, settings.var, rewrite=rewrite, answer_cue=cue
+        )
+
+    if settings.prompts:
+        baseline = Prompt.original(template_of_prompts(settings.prompts, dataset.input_columns))
+    elif earlier is None:
+        is_marked = bool(MARK.search(str(settings.prompt)))
+        baseline = made(settings.prompt, settings.rewrite or (trims(settings) and not is_marked))
+    else:
+        if settings.from_run is not None and settings.prompt is not None:
+            earlier.require_same_prompt(made(settings.prompt))
+        baseline = earlier.as_baseline(made(earlier.prompt))
+    if (cue is None) != (baseline.template.answer_cue is None):
+        remedy = "Give --reasoning." if cue is None else "Leave out --reasoning."
+        raise InputError(
+            f"The earlier prompt was searched with{'out' * bool(cue)} --reasoning. {remedy}"
+        )
+    resolve.require_used(settings.var, [baseline])
+    return baseline
+
+
+def _possible(sources: Sources, metric: Metric, splits: Splits, sentence: str) -> Sources:
+    """The sources without the kinds of growth that this task has no use for."""
+    useless = set() if sources.builds or sources.proposes else set(WRITTEN)
+    if not sentence:
+        useless.add("format")
+    is_labelled = splits.exemplars and all(row.answers for row in splits.exemplars)
+    if metric.answer_field is not None or not is_labelled:
+        useless.add("examples")  # Their outputs would not be replies of the kind that is wanted.
+    return replace(sources, grow=tuple(kind for kind in sources.grow if kind not in useless))

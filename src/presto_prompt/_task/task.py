@@ -1,0 +1,130 @@
+"""`task.json`: all that is decided before the first call. A run resumes from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from presto_prompt._data.example import Example
+from presto_prompt._data.exemplars import all_labels
+from presto_prompt._data.splits import Splits
+from presto_prompt._prompt.demos import Demo
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import Template, format_inputs
+from presto_prompt._stored import Stored, StoredPrompt, reading, stored_as
+from presto_prompt._task.roles import Roles
+from presto_prompt._task.rows import OpenRows
+from presto_prompt._task.sources import Sources
+
+FILE_NAME = "task.json"
+FORMAT_VERSION = 1
+
+
+def _row_from_json(value: Mapping[str, Any]) -> Example:
+    values: dict[str, Any] = {n: tuple(v) if isinstance(v, list) else v for n, v in value.items()}
+    return Example(**values)
+
+
+def _row_to_json(row: Example) -> dict[str, Any]:
+    values = ((field, getattr(row, field.name)) for field in fields(row))
+    return {field.name: value for field, value in values if value != field.default}
+
+
+Row = Annotated[Example, stored_as(Example, _row_from_json, _row_to_json)]
+
+
+class Origin(Stored):
+    """What a task was prepared from. A command that resumes the run must give the same."""
+
+    settings: dict[str, Any]  # by the name that the user knows
+    files: str | None  # a hash of the examples' bytes; None for rows from Python
+    rows: str  # a hash of the rows, which a file that was only saved again still has
+
+
+class Learnt(Stored):
+    """The rows that the baseline has learnt from, which are never tested on."""
+
+    rows: list[Row] = []
+    families: list[str] = []  # of those that only their hash is known of
+
+
+class Task(Stored):
+    version: int = FORMAT_VERSION
+    origin: Origin
+    exemplars: list[Row]
+    search: list[Row]
+    test: list[Row]
+    test_clusters: list[int]
+    roles: Roles
+    learnt: Learnt
+    metric: str
+    metric_explanation: str
+    baseline: StoredPrompt
+    variables: dict[str, str]
+    candidates: list[str]  # the user's, without their prompt
+    sources: Sources
+    format_sentence: str  # asks for the answer's form, where one can be told
+    guide_length: int  # the most characters that a guide may need
+    max_length: int
+    warnings: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Task | None":
+        if not (path := folder / FILE_NAME).is_file():
+            return None
+        with reading(
+            path, FORMAT_VERSION, "Restore it, or start again with another --out."
+        ) as value:
+            return cls.model_validate(value)
+
+    @property
+    def template(self) -> Template:
+        return self.baseline.template
+
+    @property
+    def has_prompt(self) -> bool:
+        return self.template.rule != "none"
+
+    @property
+    def own(self) -> Prompt:
+        """The baseline without any guide, rules or examples that an earlier run gave it."""
+        return Prompt(self.template, self.baseline.instruction, self.baseline.others)
+
+    @property
+    def splits(self) -> Splits:
+        return Splits(self.exemplars, self.search, self.test, [], self.test_clusters)
+
+    @cached_property
+    def open_rows(self) -> list[Example]:
+        """Every row but the sealed ones. Only these may steer a setting."""
+        return self.exemplars + self.search
+
+    @cached_property
+    def rows(self) -> OpenRows:
+        return OpenRows(self.open_rows)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return all_labels(self.open_rows)
+
+    @property
+    def race_rows(self) -> list[Example]:
+        return [self.open_rows[index] for index in self.roles.race]
+
+    def demos(self, indices: Iterable[int]) -> tuple[Demo, ...]:
+        """These open rows, as a prompt shows them."""
+        return tuple(demo_of(self.open_rows[index]) for index in indices)
+
+    def shown_in(self, prompt: Prompt) -> set[int]:
+        """The open rows that stand in the prompt as examples."""
+        found = (self._by_question.get(demo.question) for demo in prompt.examples)
+        return {index for index in found if index is not None}
+
+    @cached_property
+    def _by_question(self) -> dict[str, int]:
+        return {format_inputs(row.inputs): index for index, row in enumerate(self.open_rows)}
+
+
+def demo_of(row: Example) -> Demo:
+    return Demo.of(row.inputs, row.answers[0])

@@ -1,0 +1,60 @@
+"""Make a written prompt fit to be scored: no sentence twice, and no more examples than fit."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from presto_prompt._data.example import fold_answer
+from presto_prompt._prompt.demos import Demo
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._task.additions import names_all
+
+
+@dataclass(frozen=True)
+class Composer:
+    labels: Sequence[str]
+    format_sentence: str
+    max_length: int
+
+    def fit(self, prompt: Prompt) -> Prompt:
+        """The prompt with as many of its examples as fit `max_length`."""
+        if (whole := self._tidied(prompt)).length <= self.max_length:
+            return whole
+        order = _least_needed_first(prompt.examples)
+
+        def without(count: int) -> Prompt:
+            gone = set(order[:count])
+            kept = tuple(demo for demo in prompt.examples if demo not in gone)
+            return self._tidied(replace(prompt, examples=kept))
+
+        def fits(count: int) -> bool:
+            return without(count).length <= self.max_length
+
+        return without(bisect_left(range(len(order)), True, key=fits))
+
+    def states_format(self, text: str) -> bool:
+        return self.format_sentence in text or names_all(text, self.labels)
+
+    def obstacle(self, prompt: Prompt) -> str | None:
+        """A few words on why the prompt may not be used, if there is a reason."""
+        if len(prompt.text) > self.max_length and prompt.text != prompt.template.main.original:
+            return "over --max-length"
+        is_unfit = prompt.template.objection(prompt.instruction, self.max_length)
+        return "unfit for the prompt" if is_unfit else None
+
+    def _tidied(self, prompt: Prompt) -> Prompt:
+        """The format is not repeated right after an instruction that gives it."""
+        as_turns = prompt.as_turns and bool(prompt.examples)
+        is_bare = not (prompt.guide or prompt.rules or (prompt.examples and not as_turns))
+        is_repeated = is_bare and self.states_format(prompt.instruction)
+        return replace(prompt, as_turns=as_turns, format="" if is_repeated else prompt.format)
+
+
+def _least_needed_first(examples: Sequence[Demo]) -> list[Demo]:
+    """The oldest of the labels that have the most. A label's newest example goes last."""
+    later, newer = dict[Demo, int](), Counter[str]()
+    for demo in reversed(examples):
+        later[demo] = newer[label := fold_answer(demo.reply)]
+        newer[label] += 1
+    return sorted(examples, key=lambda demo: -later[demo])

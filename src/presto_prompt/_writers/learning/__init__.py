@@ -1,1 +1,0 @@
-"""Writers that learn from the labels and from mistakes."""
