@@ -220,8 +220,14 @@ def test_a_question_may_ask_for_millions():
 def test_a_label_that_does_not_recur_counts_wherever_it_stands_undenied():
     assert grade("contains", "If you want a refund, call us. We are open.", "refund") == 1
     assert grade("contains", "That is not a refund.", "refund") == 0
+    assert graded("contains", "It is Quito or Lima.", "Lima").is_unreadable
     assert grade("contains", "It is New York.", "York", ["New York"]) == 0
     assert grade("contains", "Lima is near.\nThe answer is Quito.", "Lima") == 0
+
+
+def test_a_rare_class_hides_the_label_within_it():
+    others = ["good", "bad"] * 20 + ["very good"]
+    assert grade("contains", "It is very good.", "good", others) == 0
 
 
 def test_an_options_own_text_picks_it():

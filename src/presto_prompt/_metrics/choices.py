@@ -7,6 +7,7 @@ from functools import partial
 from presto_prompt._data.example import Example, as_typed
 from presto_prompt._metrics.classes import named
 from presto_prompt._metrics.extract import Span, extract
+from presto_prompt._metrics.marks import worked_answer
 from presto_prompt._metrics.structured import as_text, parse_json
 
 _LETTER = re.compile(
@@ -16,6 +17,7 @@ _LETTER = re.compile(
     | (?:^|(?<=[(\[*]|\s)(?<![a-z]\ )|(?<=\bis\ )) [a-z] (?=[)\]]|\W*$|\.\ )""",
     re.VERBOSE | re.MULTILINE,
 )
+_LABEL = re.compile(r"\W*(?:Option )?([A-Za-z])(?:[).:](?!\w)|\W*$)")
 _OPTION = re.compile(r"(?<![\w.])\(?([A-J])[).:]|(?<![\w.(])\(?([a-j])[).] ")
 
 
@@ -23,6 +25,12 @@ def choice(reply: str, options: Mapping[str, str] | None = None) -> str | None:
     """The letter, in lower case, of the one option that the reply picks by letter or by text."""
     picked: str | None = extract(reply, partial(_spans, options=options or {}))
     return picked
+
+
+def of_label(label: str) -> str | None:
+    """The letter that a label is or begins with, or that a worked solution ends in."""
+    letter = _LABEL.match(worked_answer(label) or label)
+    return letter[1].lower() if letter else None
 
 
 def options(example: Example) -> dict[str, str]:

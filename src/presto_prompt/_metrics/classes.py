@@ -17,6 +17,7 @@ _FEWEST_ROWS = 3
 _MOST_STRAY = 0.05  # of the rows
 _OPPOSITE = re.compile(r"(?:a|ab|un|in|im|ir|il|no|non|not|dis|de|re|fe)")
 _EDGE = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_RIVAL = re.compile(rf"[A-Z\d]\w*,? {marks.OR} \n|\n,? {marks.OR} [A-Z\d]")  # a name or a number
 _BETWEEN_WORDS = re.compile(r"(?<=\w)(?:[-_]|,?\s+)(?=\w)")
 
 
@@ -73,7 +74,8 @@ class Classes:
         """
         own = set(map(normalise, accepted))
         if len(self.sizes) > 1:
-            names = {name: name in own or name for name in (*self.real, *own)}
+            known = (self.sizes.keys() - self.mistyped.keys()) | own
+            names = {name: name in own or name for name in sorted(known)}
             found = extract(reply, partial(named, names=names))
             return None if found is None else found is True
         longer = (label for label in self._all if any(name in label for name in own))
@@ -81,7 +83,10 @@ class Classes:
         text = marks.plain(reply)
         if marks.worked_answer(text):
             return bool(extract(text, find))
-        return any(m.value and not m.is_denied for m in mentions(text, find, is_working=True))
+        said = [m for m in mentions(text, find, is_working=True) if m.value and not m.is_denied]
+        if said and all(_RIVAL.search(f"{m.before}\n{m.after}") for m in said):
+            return None
+        return bool(said)
 
 
 def named(text: str, names: Mapping[str, object]) -> Iterator[Span]:

@@ -158,12 +158,12 @@ _PLAIN = {
     ),
     "choice": Kind(
         "The reply must pick the label's option letter, and no other.",
-        lambda letter, label: float(letter == choices.choice(label)),
+        lambda letter, label: float(letter == choices.of_label(label)),
         lambda reply, row, classes: choices.choice(reply, choices.options(row)),
         "pick one option",
         choices.choice,
         "an option letter such as B or (B)",
-        choices.choice,
+        choices.of_label,
         format_sentence=lambda rows: "Answer with only the letter.",
     ),
     "final": Kind(

@@ -26,6 +26,7 @@ class Request:
     temperature: float | None = None
     top_p: float | None = None
     tools: Tools | None = None
+    response_format: dict[str, Any] | None = None  # wished for; the reply may still be text
 
     def to_json(self) -> dict[str, Any]:
         """What stored keys are made of. A setting that is not given is no part of them."""
@@ -103,6 +104,8 @@ class Target(ABC):
     """Whether it continues a last message of the assistant's, instead of answering it."""
     takes_tools: bool = False
     """Whether it reads a request's `tools`."""
+    takes_format: bool = False
+    """Whether it may keep to a request's `response_format`."""
 
     def require_key(self) -> None:  # noqa: B027
         """Raise `InputError` if a key is needed and there is none."""

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from presto_prompt._models.connection import Connection
 
 _LONGEST_QUOTE = 300
+_FORMAT = "response_format"
 _TIER = "service_tier:"
 
 
@@ -78,6 +79,7 @@ class Endpoint(Target):
         self._counts = Counts()
         self._parameters_work = False
         self._connection: Connection | None = None
+        self.takes_format = _FORMAT not in self._server.ignores
         self.name = f"{provider}:{model}"
         self.custom_url = self._access.public_url if self._access.is_custom else None
         self.concurrency = preset.concurrency
@@ -140,6 +142,8 @@ class Endpoint(Target):
         parameters = self._parameters.build(request.max_tokens, request.temperature, request.top_p)
         messages = self._parameters.messages(request.messages)
         body = {"model": self._model, **parameters, **(request.tools or {})}
+        if request.response_format and _FORMAT not in self._parameters.adaptations:
+            body.setdefault(_FORMAT, request.response_format)
         body["messages"] = [_as_sent(message) for message in messages]
         if (answer := await self._connect().post(body)) is None:
             return oversized(f"{LARGEST_ANSWER // 10**6} MB")
@@ -230,9 +234,12 @@ class Endpoint(Target):
         said = self._quote(f"HTTP {failure.status} {failure.message}")
         if cause in ("bad_request", "outage") and failure.refuses_system_role(body["messages"]):
             self._adapt([SYSTEM_ROLE])
+        if cause == "outage" and _FORMAT in body and _FORMAT in failure.message:
+            self._adapt([_FORMAT])
         if cause == "bad_request":
             refused = failure.refused(body)
             self._adapt(refused)
+            self._adapt([_FORMAT] if _FORMAT in body else [])  # Not every server names it.
             if not self._parameters_work:
                 raise self._invalid(refused, said, "tools" in body)
         if outcome := ABOUT_ONE_REQUEST.get(cause):

@@ -88,6 +88,8 @@ class Parameters:
             return None
         if name == "temperature":
             instead = "it is left out, and replies may vary between calls"
+        elif name == "response_format":
+            instead = "the judge is asked for its grade as text"
         elif name == "top_p":
             instead = "it is left out"
         elif name == self._length_field:

@@ -86,7 +86,7 @@ class Grading:
             case "json":
                 return {"type": "equals", "value": _json_value(label)}
             case "choice":
-                return {"type": "equals", "value": choices.choice(label)}
+                return {"type": "equals", "value": choices.of_label(label)}
             case "number":
                 return {"type": "javascript", "value": self._near(label)}
             case "final" | "math":

@@ -39,7 +39,7 @@ def cue_for(metric: str, rows: Sequence[Example]) -> str:
     texts = (text for row in rows[:_ROWS_READ_FOR_OPTIONS] for text in row.inputs.values())
     offered = {letter for text in texts for letter in _OPTION.findall(text)}
     count = next((n for n, letter in enumerate(ascii_uppercase) if letter not in offered), 0)
-    labels = (choices.choice(answer) or "" for row in rows for answer in row.answers)
+    labels = (choices.of_label(answer) or "" for row in rows for answer in row.answers)
     return letter_cue(max(["B", *ascii_uppercase[:count], *map(str.upper, labels)]))
 
 
