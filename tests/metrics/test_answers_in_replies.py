@@ -225,6 +225,14 @@ def test_a_label_that_does_not_recur_counts_wherever_it_stands_undenied():
     assert grade("contains", "Lima is near.\nThe answer is Quito.", "Lima") == 0
 
 
+@pytest.mark.parametrize("form", ["{}", "**{}**", "The correct answer is: {}."])
+@pytest.mark.parametrize("said", ["It sinks because it is dense", "step 2", "not wrong", "Note"])
+def test_an_answer_may_hold_any_words(form, said):
+    question = f"A) It sinks because it is wet\nB) {said}"
+    assert grade("choice", form.format(said), "B", question=question) == 1
+    assert grade("contains", form.format(said), said, [said, "other"] * 3) == 1
+
+
 def test_a_rare_class_hides_the_label_within_it():
     others = ["good", "bad"] * 20 + ["very good"]
     assert grade("contains", "It is very good.", "good", others) == 0

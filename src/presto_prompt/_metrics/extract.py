@@ -38,6 +38,10 @@ def extract(reply: str, find: Find, given: Collection[Any] | None = None) -> Any
 
     For values that a reply calculates with, `given` holds those in the question.
     """
+    said = wording.LEAD_IN.sub("", marks.plain(reply)).strip("*. ")
+    for start, end, value in find(said):
+        if (start, end) == (0, len(said)):
+            return value  # A word such as "because" may be part of a label or of an option.
     whole, is_declared = _from_the_answer_on(reply, find)
     for text in (wording.ASIDE.sub("", wording.SUPPOSITION.sub("", whole)), whole):
         every = mentions(text, find, is_working=given is not None)
@@ -97,11 +101,15 @@ def _from_the_answer_on(reply: str, find: Find) -> tuple[str, bool]:
     text = wording.NO_STATEMENT.sub("", text)
     firm = wording.SUPPOSITION.sub("", text)
     declared = [
-        (not wording.is_conditional(firm[max(0, start - _CONTEXT) : start]), end)
+        (not wording.is_conditional(firm[max(0, start - _CONTEXT) : end]), end)
         for start, end in marks.declarations(firm)
         if not firm.startswith("not ", end) or any(s[0] == 0 for s in find(firm[end:][:_CONTEXT]))
     ]
-    return (firm[max(declared)[1] :], True) if declared else (text, False)
+    is_outright, place = max(declared, default=(False, 0))
+    lead = firm[:place].partition("\n")[0]
+    if not place or (not is_outright and wording.is_title(lead) and any(find(lead))):
+        return text, False
+    return firm[place:], True
 
 
 def _leading(text: str, found: list[Mention], is_declared: bool) -> Mention | None:

@@ -26,6 +26,7 @@ _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 STOP = re.compile(r"""[.!?][*"')]* (?![a-z])|[。\n]""")
 CLAUSE_END = re.compile(r"\.(?=\.? |\.?$)|[。!]|, (?=[a-z])| \(| [-—] ")
 INITIAL = re.compile(r"(?:(?<=\b[A-Z])|(?<=\b(?:St|Mt|Mr|Ms|Dr|Jr|No|vs)))\. (?!It\b|Th[ei])")
+LEAD_IN = re.compile(r"\A[*\w ]{0,20}answer(?: is)?[:*\s]+", re.IGNORECASE)
 COPULA = re.compile(
     r"(?:'s|\b(?:is|are|was|were|by|(?:must|will) be|[Ss]o|Therefore,|Thus,)|[:=]) "
 )
@@ -63,14 +64,15 @@ ASIDE = re.compile(
 # A clause
 is_brief = _test(r"^(?:\S+ ){0,3}\S*[^\s:*]\**$")
 is_title = _test(
-    r"^(?!#|\W*(?:sure|ok|okay|let|hm+|well|certainly|great|good|it)\b)(?:\S+ ){0,2}[^\s:]+$"
+    r"^(?!#|.* (?:is|are|was) |\W*(?:sure|ok|okay|let|hm+|well|certainly|great|good|it)\b)"
+    r"(?:(?:[A-Z]\. )*(?:\S+ ){0,2}[^\s:]+|(?:\S+ ){0,6}\w+\**)$"
 )
 offers_more = _test(rf"^\W*{OR}| (?:{OR}|/) |\b(?:could|may|might) (?:also )?be\b")
 
 # Before a mention, or a declaration
 is_conditional = _test(
-    r"(?:\b(?:if|when|unless|had|otherwise|without|case)|(?<!I)(?<!'d) "
-    r"(?:think|say|claim|suggest)s?)\b(?:(?!\b(?:but|so)\b)[^.\n])*\Z"
+    r"(?:\b(?:if|when|unless|had|otherwise|without|(?<!ect answer )would)"
+    r"|(?<!I)(?<!'d) (?:think|say|claim|suggest)s?)\b(?:(?!\b(?:but|so)\b)[^.\n])*\Z"
 )
 opens = _test(r"^\W*$")
 only_leads_in = _test(r"^(?:\W|\b(?:an?|about|either|most|\w+ly|letter|la|opción)\b)*$")
@@ -82,7 +84,8 @@ denies = _test(
 )
 is_result = _test(r"(?:=|\b(?:make|give|equal)s?) ?$")
 is_stated = _test(
-    r"(?:[=:≈是]|'s|\b(?:is|are|was|were|(?:must|will) be|(?<!such )as|under|so|therefore|thus|say"
+    r"(?:[=:≈是]|'s|\b(?:is|are|was|were|(?:must|will) be|(?<!such )(?<!, )as|under|so|therefore"
+    r"|thus|say|(?:left|going) with|gives us"
     r"|total(?:s|ing| of)?|(?:come|came|goe|go|belong|amount)s? to|ha(?:s|ve|d)|ist|est|es"
     r"|(?:make|get|give|leave|equal|need|take|cost|pay|earn)s?|making|leaving|giving|to get)),? ?"
     r"(?:(?:an?|the|about|\w+ly|most|just|therefore) )*$"
