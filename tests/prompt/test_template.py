@@ -1,11 +1,11 @@
 import pytest
 
-from presto_prompt._data.example import Example, transcript
 from presto_prompt._errors import InputError
-from presto_prompt._prompt.template import Template
+from presto_prompt._prompt.conversation import transcript
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.parsing import parse_prompt, placeholders
 
-ROW = Example({"text": "card lost"}, ("billing",))
+ROW = {"text": "card lost"}
 LONG = "You route support tickets to a team. " * 10
 
 
@@ -31,8 +31,8 @@ def chat(*turns):
 )
 def test_the_rule_decides_what_changes(prompt, rewrite, rule, baseline, with_new):
     template = parse_prompt(prompt, ["text"], rewrite=rewrite)
-    assert (template.rule, template.baseline) == (rule, baseline)
-    assert template.prompt_text("NEW") == with_new
+    assert (template.rule, template.main.original) == (rule, baseline)
+    assert Prompt(template, "NEW").as_given() == with_new
 
 
 @pytest.mark.parametrize(
@@ -51,27 +51,29 @@ def test_the_rule_decides_what_changes(prompt, rewrite, rule, baseline, with_new
     ],
 )
 def test_the_layout_adds_the_input(layout, instruction, expected):
-    assert parse_prompt(None, ["text"], layout=layout).render(instruction, ROW) == chat(*expected)
+    assert Prompt(parse_prompt(None, ["text"], layout=layout), instruction).render(ROW) == chat(
+        *expected
+    )
 
 
 def test_several_columns_are_named_in_the_order_of_the_template():
     template = parse_prompt(None, ["a", "b c"])
-    assert template.messages("") == chat(("user", "a: {{a}}\nb c: {{b c}}"))
-    row = Example({"b c": "2", "a": "1"}, ())
-    assert template.render("", row) == chat(("user", "a: 1\nb c: 2"))
+    assert Prompt(template, "").open_messages() == chat(("user", "a: {{a}}\nb c: {{b c}}"))
+    row = {"b c": "2", "a": "1"}
+    assert Prompt(template, "").render(row) == chat(("user", "a: 1\nb c: 2"))
 
 
 @pytest.mark.parametrize("layout", ["chat", "cued", "plain"])
 def test_a_template_is_sent_as_written_in_any_layout(layout):
     literal = '{"a": {"b": 1}} {{"c": 2}} {{d: 3}} {{}} x^{{2}} {text} \\1 '
     template = parse_prompt(literal + '{"t":{{ text }}}', ["text"], layout=layout)
-    assert template.render("", ROW) == chat(("user", literal + '{"t":card lost}'))
-    assert template.messages("") == chat(("user", literal + '{"t":{{text}}}'))
+    assert Prompt(template, "").render(ROW) == chat(("user", literal + '{"t":card lost}'))
+    assert Prompt(template, "").open_messages() == chat(("user", literal + '{"t":{{text}}}'))
 
 
 def test_values_are_not_expanded_again():
-    row = Example({"a": "{{b}} \\g<0>", "b": "{{a}}"}, ())
-    rendered = parse_prompt("{{a}}|{{b}}", ["a", "b"]).render("", row)
+    row = {"a": "{{b}} \\g<0>", "b": "{{a}}"}
+    rendered = Prompt(parse_prompt("{{a}}|{{b}}", ["a", "b"]), "").render(row)
     assert rendered == chat(("user", "{{b}} \\g<0>|{{a}}"))
 
 
@@ -100,13 +102,13 @@ def test_values_are_not_expanded_again():
 )
 def test_chat_messages_keep_their_turns(given, sent):
     template = parse_prompt(chat(*given), ["text"], layout="cued")
-    assert template.render("NEW", ROW) == chat(*sent)
+    assert Prompt(template, "NEW").render(ROW) == chat(*sent)
 
 
 def test_rewriting_chat_changes_the_system_message_and_not_the_callers_list():
     given = chat(("system", "S"), ("user", "{{text}}"))
     template = parse_prompt(given, ["text"], rewrite=True)
-    assert template.prompt_text("NEW") == chat(("system", "NEW"), ("user", "{{text}}"))
+    assert Prompt(template, "NEW").as_given() == chat(("system", "NEW"), ("user", "{{text}}"))
     assert template.explanation.startswith("Message 1 may be rewritten")
     assert given[0]["content"] == "S"
 
@@ -164,16 +166,15 @@ def test_single_braces_are_filled_and_stay_single_in_the_result():
     prompt = 'Ticket: {text}\nReply as {"team": {label}}'
     template = parse_prompt(prompt, ["text"])
     sent = 'NEW\n\nTicket: card lost\nReply as {"team": {label}}'
-    assert template.render("NEW", ROW) == chat(("user", sent))
-    assert template.prompt_text("NEW") == f"NEW\n\n{prompt}"
-    assert "{{text}}" in template.messages("")[0]["content"]
+    assert Prompt(template, "NEW").render(ROW) == chat(("user", sent))
+    assert Prompt(template, "NEW").as_given() == f"NEW\n\n{prompt}"
+    assert "{{text}}" in Prompt(template, "").open_messages()[0]["content"]
     assert "filled in for {text}" in template.explanation
-    assert Template.from_json(template.to_json()) == template
 
 
 @pytest.mark.parametrize(
     ("instruction", "objection"),
-    [("Read {text}", None), ("Read it", "loses"), ("Read {{text}}", "double braces")],
+    [("Read {text}", None), ("Read it", "loses"), ("Read {{text}}", "invents")],
 )
 def test_a_rewrite_keeps_single_braces(instruction, objection):
     found = parse_prompt("See {text}", ["text"], rewrite=True).objection(instruction, 99)
@@ -204,7 +205,7 @@ def test_template_logic_is_refused_by_name(logic):
 
 @pytest.mark.parametrize("text", ["{{yes|no}}", '{{"text": 1}}', "{{text: 1}}", "50{%} {#id}"])
 def test_text_that_only_resembles_logic_is_sent(text):
-    assert parse_prompt(text, ["text"]).render(text, ROW)[0]["content"] == text
+    assert Prompt(parse_prompt(text, ["text"]), text).render(ROW)[0]["content"] == text
 
 
 TALK = (("user", "Hi"), ("assistant", "Yes?"), ("user", "{{text}} lost"))
@@ -222,15 +223,16 @@ TALK = (("user", "Hi"), ("assistant", "Yes?"), ("user", "{{text}} lost"))
 )
 def test_a_conversation_is_sent_as_turns_unless_the_prompt_quotes_it(prompt, layout, sent):
     template = parse_prompt(prompt, ["text"], layout=layout)
-    row = Example({"text": transcript(chat(*TALK))}, (), turns=tuple(chat(*TALK)))
-    assert template.render(template.baseline, row) == chat(*sent)
+    row = {"text": transcript(chat(*TALK))}
+    assert Prompt.original(template).render(row, chat(*TALK)) == chat(*sent)
 
 
 @pytest.mark.parametrize(("instruction", "system"), [("", "Own."), ("Go.", "Go.\n\nOwn.")])
 def test_a_rows_own_system_message_follows_the_instruction(instruction, system):
     turns = tuple(chat(("system", "Own."), ("user", "Hi")))
-    row = Example({"text": transcript(turns)}, (), turns=turns)
-    sent = parse_prompt(None, ["text"]).render(instruction, row)
+    sent = Prompt(parse_prompt(None, ["text"]), instruction).render(
+        {"text": transcript(turns)}, turns
+    )
     assert sent == chat(("system", system), ("user", "Hi"))
 
 

@@ -1,9 +1,13 @@
-"""A finished run's record, written by hand so that every figure in a test can be derived."""
+"""The fields of a finished run's record, simple enough for every figure to be derived."""
 
 import pytest
 
+from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._run.record import FORMAT_VERSION
 from presto_prompt._task.parsing import parse_prompt
 
+PARAMETERS = {"model": "gpt-4.1-mini", "temperature": 0, "max_completion_tokens": 64}
+MODEL = Model("openai:gpt-4.1-mini", parameters=PARAMETERS)
 OLD, NEW = "Name the team for this ticket.", "Name the team for this ticket in one word."
 # The label, the baseline's reply and the winner's: 3 fixed, 1 broken, 1 wrong and 3 right.
 REPLIES = [
@@ -48,9 +52,8 @@ def _spend(phase, calls, cached, failed):
 
 @pytest.fixture
 def make_record():
-    def make(prompt=OLD, winner=NEW, verdict="improved", columns=("ticket",)):
+    def make(prompt=OLD, winner=NEW, verdict="improved", columns=("ticket",), model=MODEL):
         template = parse_prompt(prompt, columns)
-        instruction = winner if verdict == "improved" or prompt is None else template.baseline
         rows = [
             {
                 "inputs": dict.fromkeys(columns, f"ticket {number}"),
@@ -72,20 +75,16 @@ def make_record():
             "seen_before": 0,
         }
         details = {
-            "target": "openai:gpt-4.1-mini",
-            "base_url": None,
-            "api_key_env": None,
-            "params": {},
-            "parameters": {"model": "gpt-4.1-mini", "temperature": 0, "max_completion_tokens": 64},
+            "baseline": Prompt(template, template.main.original, model=model),
+            "winner": None if winner is None else Prompt(template, winner, model=model),
+            "target": {"name": model.name, "base_url": model.base_url},
             "max_tokens": 64,
-            "template": template.to_json(),
             "metric": {
                 "name": "exact",
                 "explanation": "The reply must equal the label.",
                 "answer_field": None,
                 "rubric": None,
                 "is_function": False,
-                "judge": None,
             },
             "method": "auto",
             "seed": 0,
@@ -95,10 +94,10 @@ def make_record():
             "classes": ["billing", "bug", "sales"],
             "seen_rows": [],
             "candidates": [
-                _candidate(template.baseline, "prompt", 0, 20, 0.45),
+                _candidate(template.main.original, "prompt", 0, 20, 0.45),
                 _candidate("Zero in on the team.", "pool", 1, 0, None),
                 _candidate("Be brief.", "pool", 1, 4, 1.0),
-                _candidate(winner, "pool", 2, 20, 0.8),
+                _candidate(winner or NEW, "pool", 2, 20, 0.8),
                 _candidate("Guess.", "pool", 1, 11, 0.09),
             ],
             "curve": [
@@ -116,10 +115,7 @@ def make_record():
             },
         }
         return {
-            "version": 1,
-            "instruction": instruction,
-            "prompt": template.prompt_text(instruction),
-            "winner": winner,
+            "version": FORMAT_VERSION,
             "verdict": verdict,
             "test": test if verdict else None,
             "calls": 66,

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from presto_prompt._report.html import write_report
+from presto_prompt._run.record import Record
 
 playwright = pytest.importorskip("playwright.sync_api", reason="pip install playwright to run")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -31,7 +32,7 @@ def visit(browser, tmp_path):
     url, requests, errors = (tmp_path / "report.html").as_uri(), [], []
 
     def open_page(record, width=1200, **options):
-        write_report(record, tmp_path)
+        write_report(Record.of_json(record), tmp_path)
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
@@ -50,8 +51,9 @@ def hostile_record(make_record):
     record = make_record(prompt=f"<optimize>Old {HOSTILE}</optimize>", winner=f"New {HOSTILE}")
     details = record["details"]
     record["warnings"] = [HOSTILE]
-    details["target"] = details["method"] = details["pool"]["whitebox"] = HOSTILE
-    details["metric"] |= dict.fromkeys(("name", "explanation", "judge"), HOSTILE)
+    details["target"] = details["judge"] = {"name": HOSTILE}
+    details["method"] = details["pool"]["whitebox"] = HOSTILE
+    details["metric"] |= dict.fromkeys(("name", "explanation"), HOSTILE)
     details["classes"] += [f"{number}{HOSTILE}" for number in range(27)]
     details["rows"][0] |= {"inputs": {HOSTILE: HOSTILE}, "answers": [HOSTILE]}
     details["rows"][0]["baseline"] |= {"reply": HOSTILE, "feedback": HOSTILE}

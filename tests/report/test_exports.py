@@ -6,7 +6,12 @@ from support.runs import record_of
 from support.server import HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
-from presto_prompt._report.exports import export
+from presto_prompt._report import exports
+from presto_prompt._run.record import Record
+
+
+def export(record, format, **options):
+    return exports.export(Record.of_json(record), format, **options)
 
 
 def test_text_is_the_prompt_byte_for_byte(make_record):
@@ -36,10 +41,10 @@ def test_the_text_of_a_chat_prompt_is_its_messages(make_record):
 
 
 def test_errors(make_record):
-    with pytest.raises(InputError, match=r"no format 'yaml'\. Choose text, messages or promptfoo"):
+    with pytest.raises(InputError, match=r"no format 'yaml'\. Choose one of: text, messages"):
         export(make_record(), "yaml")
     with pytest.raises(InputError, match="stopped before it had a winner"):
-        export(make_record(verdict=None) | {"winner": None}, "text", winner=True)
+        export(make_record(verdict=None, winner=None), "text", winner=True)
 
 
 def test_a_bare_client_sends_what_was_scored(tmp_path):

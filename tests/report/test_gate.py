@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,10 @@ from markdown_it import MarkdownIt
 from presto_prompt import InputError, evaluate
 from presto_prompt._models.base import Reply
 from presto_prompt._models.endpoint import Endpoint
+from presto_prompt._prompt.demos import Demo
 from presto_prompt._report.gate import _cell, write_again
 from presto_prompt._run import evaluation_record
-from presto_prompt._run.record import write_record
+from presto_prompt._run.record import Record
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "evaluation-v1"
 FILES = {"evaluation.json", "report.html", "rows.csv", "summary.md"}
@@ -103,8 +105,9 @@ def test_models_and_prompts_are_named_apart(tmp_path):
 
 def test_a_run_is_confirmed_against_its_whole_baseline(tmp_path, make_record):
     record = make_record(prompt="Old.", winner="New.")
-    record["details"]["baseline_turns"] = ["ticket z", "bug"]
-    write_record(tmp_path, record)
+    details, examples = record["details"], (Demo.of({"ticket": "ticket z"}, "bug"),)
+    details["baseline"] = replace(details["baseline"], examples=examples, as_turns=True)
+    Record.of_json(record).write(tmp_path)
     gate(tmp_path / "gate", prompt=None, run=tmp_path)
     baseline, winner = stored(tmp_path / "gate")["arms"]
     assert (baseline["name"], winner["name"]) == ("The baseline", "The winner")

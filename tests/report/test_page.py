@@ -2,22 +2,37 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from html import unescape
 
 import matplotlib
 import pytest
 
-from presto_prompt._report import candidates
+from presto_prompt._prompt.demos import Demo
+from presto_prompt._report import candidates, html, summary
 from presto_prompt._report.diff import prompt_diff, text_diff
-from presto_prompt._report.html import notebook_card, write_report
 from presto_prompt._report.rows import RowSet
-from presto_prompt._report.summary import of_run
+from presto_prompt._run.record import Record
 from presto_prompt._task.parsing import parse_prompt
 
 
 @pytest.fixture
 def render(tmp_path):
-    return lambda record: write_report(record, tmp_path).read_text("utf-8")
+    return lambda record: html.write_report(Record.of_json(record), tmp_path).read_text("utf-8")
+
+
+def notebook_card(record):
+    return html.notebook_card(Record.of_json(record))
+
+
+def of_run(record, folder):
+    return summary.of_run(Record.of_json(record), folder)
+
+
+def with_turns(prompt, texts):
+    pairs = zip(texts[::2], texts[1::2], strict=True)
+    examples = tuple(Demo.of({"ticket": asked}, reply) for asked, reply in pairs)
+    return replace(prompt, examples=examples, as_turns=True)
 
 
 def words(markup):
@@ -53,7 +68,7 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
 
 def test_confusion_counts(make_record):
     record = make_record()
-    before, after = RowSet.of_run(record, ["old", "new"]).answered
+    before, after = RowSet.of_run(Record.of_json(record), ["old", "new"]).answered
     assert before == {
         ("billing", "billing"): 1,
         ("billing", "bug"): 2,
@@ -63,7 +78,7 @@ def test_confusion_counts(make_record):
     }
     assert (after["billing", "billing"], after["bug", "billing"]) == (4, 1)
     record["details"]["rows"][1]["baseline"]["score"] = 1.0  # "It is billing", under `contains`
-    assert RowSet.of_run(record, ["old", "new"]).recall(0, "billing") == 0.5
+    assert RowSet.of_run(Record.of_json(record), ["old", "new"]).recall(0, "billing") == 0.5
 
 
 def test_many_labels_get_a_list_of_confusions_and_no_matrix(make_record, render):
@@ -104,11 +119,11 @@ def test_a_candidate_is_shown_by_what_it_adds(make_record, render):
     winner = "Route it.\n\n- bug: faults\n\nRules:\n- Be fair."
     record = make_record(prompt="Route it.", winner=winner)
     details, turns = record["details"], ["It crashed", "bug", "Refund me", "billing"]
-    details["turns"] = turns
+    details["winner"] = with_turns(details["winner"], turns)
     details["candidates"][2] |= {"instruction": "Route it.\n\n- bug: faults", "has_guide": True}
     details["candidates"][3] |= {"parent": 2, "has_guide": True, "rules": 1, "examples": 2}
     details["candidates"][3]["turns"] = turns
-    shown = {row.number: (row.base, row.text) for row in candidates.listed(record)}
+    shown = {row.number: (row.base, row.text) for row in candidates.listed(Record.of_json(record))}
     assert shown[3] == (1, "- bug: faults") and shown[4] == (3, "Rules:\n- Be fair.")
     assert shown[1] == (None, "Route it.") and shown[5] == (None, "Guess.")
     text = words(render(record))
@@ -119,7 +134,9 @@ def test_a_candidate_is_shown_by_what_it_adds(make_record, render):
 
 def test_turns_from_an_earlier_run_are_not_shown_as_new(make_record, render):
     record = make_record(prompt="Mine.", winner="Mine.")
-    record["details"] |= {"baseline_turns": list("aAbB"), "turns": list("bBcCdD")}
+    details = record["details"]
+    details["baseline"] = with_turns(details["baseline"], "aAbB")
+    details["winner"] = with_turns(details["winner"], "bBcCdD")
     text = words(render(record))
     assert "The instruction stays as it is. 2 examples added as chat turns" in text
     assert "1 example removed as chat turns User Assistant a A 1 example kept" in text
@@ -159,8 +176,7 @@ def test_a_prompt_that_won_the_search_is_not_compared_with_itself(make_record, r
 
 @pytest.mark.parametrize("prompt", [None, "Mine."])
 def test_a_run_that_stopped_before_any_score(make_record, render, prompt):
-    record = make_record(prompt=prompt, verdict=None)
-    record |= {"winner": None, "instruction": prompt or "", "prompt": prompt or "", "cost": None}
+    record = make_record(prompt=prompt, winner=None, verdict=None) | {"cost": None}
     record["details"] |= {"candidates": [], "curve": [], "pool": None, "spend": [], "outcomes": {}}
     page = render(record)
     assert "then run it again" in words(page)
@@ -233,4 +249,5 @@ def test_importing_loads_no_plotting_library():
     ],
 )
 def test_diff(prompt, instruction, expected):
-    assert prompt_diff(parse_prompt(prompt, ["q"]), instruction) == expected
+    template = parse_prompt(prompt, ["q"])
+    assert prompt_diff(template, template.main, template.main.original, instruction) == expected

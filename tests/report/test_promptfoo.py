@@ -3,15 +3,15 @@
 import json
 import os
 import subprocess
+from dataclasses import replace
 
 import jinja2
 import pytest
 import yaml
 from support.server import ScriptedServer
 
-from presto_prompt._data.example import Example
-from presto_prompt._prompt.template import Template
-from presto_prompt._report.exports import export
+from presto_prompt._report import exports
+from presto_prompt._run.record import Record
 
 PROMPTFOO = os.environ.get("PRESTO_PROMPTFOO")
 needs_promptfoo = pytest.mark.skipif(not PROMPTFOO, reason="set PRESTO_PROMPTFOO to run")
@@ -31,13 +31,23 @@ def awkward(make_record):
     return record
 
 
+def export(record, format):
+    return exports.export(Record.of_json(record), format)
+
+
+def change_model(record, **changes):
+    details = record["details"]
+    for side in ("baseline", "winner"):
+        details[side] = replace(details[side], model=replace(details[side].model, **changes))
+    details["target"] |= {name: changes[name] for name in ("name", "base_url") if name in changes}
+
+
 def load(record):
     return yaml.safe_load(export(record, "promptfoo"))
 
 
 def scored_messages(record, row):
-    template = Template.from_json(record["details"]["template"])
-    return template.render(record["instruction"], Example(row["inputs"], ()))
+    return record["details"]["winner"].render(row["inputs"])
 
 
 def test_only_our_placeholders_are_live(awkward):
@@ -92,7 +102,8 @@ def test_rows_that_promptfoo_would_run_are_left_out(make_record):
 )
 def test_a_key_goes_only_where_the_run_sent_it(make_record, target, base_url, variable, url, key):
     record = make_record()
-    record["details"] |= {"target": target, "base_url": base_url, "api_key_env": variable}
+    change_model(record, name=target, base_url=base_url)
+    record["details"]["target"]["api_key_env"] = variable
     parameters = {"temperature": 0, "max_completion_tokens": 64}
     settings = {"apiBaseUrl": url, "apiKey": key, "omitDefaults": True, "passthrough": parameters}
     settings["showThinking"] = False
@@ -102,7 +113,7 @@ def test_a_key_goes_only_where_the_run_sent_it(make_record, target, base_url, va
 def test_a_server_without_a_system_role_gets_what_the_run_sent_it(make_record):
     record = make_record()
     system, user = json.loads(load(record)["prompts"][0]["raw"])
-    record["details"]["adaptations"] = {"system": "The server refuses system messages."}
+    change_model(record, has_system_role=False)
     assert json.loads(load(record)["prompts"][0]["raw"]) == [
         {"role": "user", "content": f"{system['content']}\n\n{user['content']}"}
     ]
@@ -110,7 +121,7 @@ def test_a_server_without_a_system_role_gets_what_the_run_sent_it(make_record):
 
 def test_functions_are_named_as_missing(make_record):
     record = make_record()
-    record["details"]["target"] = "ask"
+    change_model(record, name="ask")
     record["details"]["metric"] |= {"name": "number", "is_function": True}
     assert load(record)["providers"] == [{"id": "echo"}]
     assert load(record)["tests"][0]["assert"] == [{"type": "equals", "value": "billing"}]
@@ -120,7 +131,7 @@ def test_functions_are_named_as_missing(make_record):
 def run_promptfoo(record, script, folder):
     """Return whether each row passed, and the requests."""
     with ScriptedServer(script) as server:
-        record["details"]["base_url"] = server.url
+        change_model(record, base_url=server.url)
         (folder / "config.yaml").write_text(export(record, "promptfoo"), "utf-8")
         # promptfoo reports even that telemetry is off. This proxy refuses to pass anything on.
         proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), server.url.removesuffix("/v1"))
@@ -148,10 +159,12 @@ def run_promptfoo(record, script, folder):
 @needs_promptfoo
 def test_promptfoo_sends_what_was_scored(awkward, tmp_path):
     details = awkward["details"]
-    details["parameters"] |= {"response_format": {"type": "json_object"}, "top_k": 3}
+    extra = {"response_format": {"type": "json_object"}, "top_k": 3}
+    parameters = details["winner"].model.parameters | extra
+    change_model(awkward, parameters=parameters)
     rows = details["rows"]
     passed, requests = run_promptfoo(awkward, lambda _, i: rows[i]["baseline"]["reply"], tmp_path)
-    bodies = [details["parameters"] | {"messages": scored_messages(awkward, row)} for row in rows]
+    bodies = [parameters | {"messages": scored_messages(awkward, row)} for row in rows]
     assert [request.body for request in requests] == bodies
     assert passed == [row["baseline"]["score"] == 1 for row in rows]
     assert {request.headers["authorization"] for request in requests} == {"Bearer unused"}
@@ -183,7 +196,7 @@ def test_promptfoo_grades_as_the_metric_does(
 
     record = make_record()
     details = record["details"]
-    judge = "openai:judge" if metric == "judge" else None
-    details["metric"] |= {"name": metric, "answer_field": field, "judge": judge}
+    details["judge"] = {"name": "openai:judge"} if metric == "judge" else None
+    details["metric"] |= {"name": metric, "answer_field": field}
     details["rows"] = [row | {"answers": answers} for row in details["rows"][:2]]
     assert run_promptfoo(record, script, tmp_path)[0] == [True, False]

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from presto_prompt._models.base import Reply
-from presto_prompt._task.parsing import parse_prompt
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._writers.author import Author
 
 ENDINGS = product(("old", "new", "lost", "shared"), ("card", "bank", "branch", "cheque", "loan"))
@@ -16,7 +16,7 @@ GOING_ON = " ".join(f"word{n}" for n in range(200))
 
 def author(text):
     proposer = Mock(replies=Mock(side_effect=lambda asked: [Reply(text, "truncated")] * len(asked)))
-    return Author(Mock(), proposer, "", parse_prompt("Route it.", ["input"]), [])
+    return Author(Mock(), proposer, "", Prompt.plain("Route it."), [])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._eval.judgement import at_no_loss
 from presto_prompt._eval.verdict import compare
 from presto_prompt._report.summary import context_of
-from presto_prompt._run.job import prepare
+from presto_prompt._run.job import open_job
 from presto_prompt._run.plan import make_plan
 from presto_prompt._search.base import Problem, Trial
 from presto_prompt._search.trimming import Trimming
@@ -163,7 +163,7 @@ def test_the_plan_says_when_the_rows_are_too_few():
         settings = Optimize(
             tasks.rows(450), target=target, prompt=PADDED, goal="cheaper", **changes
         )
-        return " ".join(make_plan(prepare(settings)).warnings)
+        return " ".join(make_plan(open_job(settings)).warnings)
 
     assert "too few to show a loss of less than 3 points" in warnings()
     assert "too few" not in warnings(margin=0.1)

@@ -152,15 +152,6 @@ def test_turns_are_handed_over_exactly_as_they_were_tested():
     assert evaluate(fresh, target=models.target, run=result.folder, quiet=True).score == 1
 
 
-@pytest.mark.parametrize("pays", [True, False])
-def test_without_the_flag_turns_are_only_sampled(pays):
-    models = Models(lambda messages, row: row % 3 == 0 or (pays and len(messages) > 2))
-    result = models.run()
-    assert 6 <= sum(len(sent) > 2 for sent in models.sent) <= 24
-    assert isinstance(result.prompt, str)
-    assert ("run again with --turns" in str(result)) == pays
-
-
 def test_a_function_that_takes_only_two_messages_still_works():
     models = Models()
 

@@ -77,7 +77,8 @@ def test_a_run_of_the_first_release_can_be_gone_on_from(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "formats/v1/finished", tmp_path / "old")
     settings = {"whitebox": "none", "candidates": [tasks.BEST], "quiet": True}
     result = optimize(tasks.rows(), target=tasks.answer, from_run=folder, **settings)
-    assert record_of(result)["details"]["template"]["baseline"] == Result.load(folder).instruction
+    baseline = record_of(result)["details"]["candidates"][0]
+    assert baseline["instruction"] == Result.load(folder).instruction
     assert result.instruction == tasks.BEST
 
 

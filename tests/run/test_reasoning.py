@@ -12,6 +12,7 @@ from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._cli.main import app
 from presto_prompt._data.example import Example
 from presto_prompt._metrics import choose_metric
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import reasoning
 from presto_prompt._task.parsing import parse_prompt
@@ -82,7 +83,7 @@ def test_the_cue_follows_the_labels(labels, cue):
 
 def test_a_begun_reply_is_continued():
     template = parse_prompt("Think.", ["q"], layout="reasoning-begun")
-    first = template.render("Think.", Example({"q": "Why?"}, ()))
+    first = Prompt.original(template).render({"q": "Why?"})
     assert reasoning.second_stage(first, "Because.", PLAIN_CUE) == [
         {"role": "user", "content": "Q: Why?"},
         {"role": "assistant", "content": f"A: Think. Because.\n{PLAIN_CUE}"},

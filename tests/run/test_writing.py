@@ -23,7 +23,7 @@ from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History
 from presto_prompt._models.base import CallError, Reply
 from presto_prompt._models.endpoint import Endpoint
-from presto_prompt._run import job
+from presto_prompt._run.job import open_job
 from presto_prompt._run.plan import make_plan
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._whitebox.engine.prompts import Generation
@@ -200,7 +200,7 @@ def test_recorded_points_load_no_weights(tmp_path):
 
 @pytest.mark.parametrize("method", [Sampler, Decoder, "ape", "opro", "evoprompt"])
 def test_a_broken_run_ends_like_an_unbroken_one(method, tmp_path, sent, monkeypatch):
-    monkeypatch.setattr(job, "open_whitebox", lambda *_: FakeWhiteBox())
+    monkeypatch.setattr("presto_prompt._whitebox.pooling.open_whitebox", lambda *_: FakeWhiteBox())
     settings = {"method": method, "prompt": tasks.PROMPT, "concurrency": 1}
     unbroken = run(**settings)
     origins = [entry["origin"] for entry in outcome(unbroken)[-1]]
@@ -324,7 +324,7 @@ def test_another_proposer_does_not_resume(tmp_path, sent):
 def test_the_plan_prices_the_proposer():
     def plan(**changes):
         settings = Optimize(tasks.rows(), target="ollama:m", method=Sampler, **changes)
-        return make_plan(job.prepare(settings))
+        return make_plan(open_job(settings))
 
     dear = plan(proposer="openai:unlisted", proposer_price=(10, 10))
     assert dear.cost > plan().cost == 0
