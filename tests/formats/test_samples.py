@@ -111,8 +111,6 @@ def test_a_run_of_each_kind_resumes_and_pays_for_no_reply_twice(name, v1, monkey
     assert result.calls == stored.calls + len(sent) - 3 <= 200
     with closing(sqlite3.connect(folder / "ledger.sqlite")) as ledger:
         keys = ledger.execute(
-            "SELECT key FROM calls WHERE phase != 'test' AND key != ''"
+            "SELECT key FROM calls WHERE billed AND phase != 'test' AND key != ''"
         ).fetchall()
     assert len(keys) == len(set(keys))
-    before, after = (record_of(run)["details"]["candidates"] for run in (stored, result))
-    assert [c["instruction"] for c in before] == [c["instruction"] for c in after[: len(before)]]

@@ -70,7 +70,17 @@ def test_every_row_is_written_with_the_broken_first(tmp_path):
 
 
 def test_the_json_keeps_its_keys(tmp_path):
-    keys = ["score", "interval", "scores", "rows", "failed", "calls", "cost", "warnings"]
+    keys = [
+        "score",
+        "interval",
+        "scores",
+        "rows",
+        "failed",
+        "left_out",
+        "calls",
+        "cost",
+        "warnings",
+    ]
     assert list(gate(None).to_dict()) == keys
     written = json.loads(json.dumps(gate(tmp_path).to_dict()))
     assert list(written) == [*keys, "folder", "report"]

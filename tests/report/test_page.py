@@ -46,7 +46,7 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
         "The new instruction beats your prompt",
         "What changed 1 part new wording Does it help +25.0 points 50.0% → 75.0%",
         "What broke 1 row 3 fixed, of 8 What it costs +3 tokens",
-        "--format messages",
+        "presto_prompt.load(",
         "The prompt to use Name the team for this ticket in one word. Copy",
         "Your prompt 50.0% New prompt 75.0% Gain +25.0 points 95% interval +2.0 to +60.0",
         "1 row broken and 3 fixed, of 8",

@@ -41,7 +41,7 @@ def items_tested(result):
 
 def test_the_public_names():
     assert set(presto_prompt.__all__) == {
-        *("optimize", "evaluate", "Result", "Evaluation", "Progress"),
+        *("optimize", "evaluate", "Result", "Evaluation", "Progress", "load", "LoadedPrompt"),
         *("PrestoError", "InputError", "StoppedError"),
     }
     assert all(getattr(presto_prompt, name).__doc__ for name in presto_prompt.__all__)

@@ -140,7 +140,7 @@ def test_a_function_gets_the_tools_if_it_asks():
 
 @pytest.mark.parametrize(
     ("changes", "remedy"),
-    [({"turns": True}, "--turns"), ({"reasoning": True}, "--reasoning"), ({}, "can call tools")],
+    [({"reasoning": True}, "--reasoning"), ({}, "can call tools")],
 )
 def test_refusals(changes, remedy):
     refusing = ScriptedServer(lambda body, index: HttpError(400, "m does not support tools"))

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from presto_prompt._errors import InputError
-from presto_prompt._task.additions import example_turn
+from presto_prompt._prompt import demos
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.parsing import parse_prompt
+from presto_prompt._task.task import demo_of
 
 
 def chat(*turns):
@@ -13,7 +15,8 @@ def chat(*turns):
 
 def sent(dataset, row=0):
     template = parse_prompt(dataset.system, dataset.input_columns)
-    return template.render(template.baseline, dataset.examples[row])
+    example = dataset.examples[row]
+    return Prompt.original(template).render(example.inputs, example.turns)
 
 
 TALK = chat(("system", "Route."), ("user", "Hi"), ("assistant", "Yes?"), ("user", "Q"))
@@ -54,10 +57,9 @@ def test_a_labelled_conversation_keeps_its_last_reply(load):
 def test_a_conversation_that_is_an_example_keeps_its_earlier_turns(load):
     dataset = load([{"messages": TALK + REPLY}])
     template = parse_prompt(dataset.system, dataset.input_columns)
-    assert example_turn(dataset.examples[0], template) == (
-        "User: Hi\nAssistant: Yes?\nUser: Q",
-        "X",
-    )
+    assert demos.as_turns([demo_of(dataset.examples[0])], template) == [
+        ("User: Hi\nAssistant: Yes?\nUser: Q", "X")
+    ]
 
 
 def test_a_mistyped_role_is_named(load):
