@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from presto_prompt._data.layouts import promptfoo
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text, simplify
 from presto_prompt._data.readers.table import Cells, Table
@@ -17,11 +16,10 @@ def answer_reader(
     table: Table, columns: list[str], whole_lists: bool
 ) -> Callable[[Cells], tuple[str, ...]]:
     """A function from a row to its answers. Only under a few names does a list hold several."""
-    if columns and names.is_promptfoo_expected(columns[0]):
-        return lambda cells: tuple(promptfoo.answers_in(cells[promptfoo.CHECKS]))
     name = names.unnumbered(columns[0]) if columns else ""
     is_target = name.startswith("target") and table.layout in ("Inspect", "BIG-bench")
     has_several = not whole_lists and bool(is_target or _ALTERNATIVES.fullmatch(name))
+    has_several |= any(map(names.is_private, columns))  # promptfoo's answers are listed by now.
     sample = table.sample(columns[0]) if columns else []
     is_quoted = all(isinstance(cell, str) and cell[0] == cell[-1] == '"' for cell in sample)
     openings = '"' * is_quoted + "[" * (has_several and bool(_LISTED_IN_TEXT.fullmatch(name)))

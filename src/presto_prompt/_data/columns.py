@@ -86,14 +86,11 @@ def _complete(table: Table, given: Roles, inputs: list[str], labelled: bool) -> 
 
 def _refuse_leaks(table: Table, inputs: list[str], outputs: list[str]) -> None:
     """A field from inside the answers' column is a label too, unless --output names another."""
-    sources = [table.holders.get(name, name) for name in inputs]
+    holders = outputs or list(filter(names.is_output, table.holders.values()))
     leaked = [
         name
-        for name, source in zip(inputs, sources, strict=True)
-        if name in outputs
-        or source in outputs
-        or names.is_private(name)
-        or (not outputs and name != source and names.is_output(source))
+        for name in inputs
+        if name in outputs or table.holders.get(name) in holders or names.is_private(name)
     ]
     if leaked:
         raise InputError(
@@ -135,8 +132,6 @@ def _with_numbered(output: str, columns: list[str], inputs: list[str]) -> list[s
 
 
 def _usual_outputs(free: list[str], table: Table) -> list[str]:
-    if expected := [name for name in free if names.is_promptfoo_expected(name)]:
-        return expected
     usual = [name for name in free if names.is_output(name) and not names.is_private(name)]
     if usual and len(_with_numbered(usual[0], usual, [])) < len(usual):
         raise doubt(
@@ -146,8 +141,6 @@ def _usual_outputs(free: list[str], table: Table) -> list[str]:
 
 
 def _guess_inputs(free: list[str], outputs: list[str], table: Table, labelled: bool) -> list[str]:
-    if free and outputs and names.is_promptfoo_expected(outputs[0]):
-        return free
     companions = table.companions | set(filter(names.is_companion, free))
     if table.inputs & set(free):
         return [name for name in free if name in table.inputs or name in companions]

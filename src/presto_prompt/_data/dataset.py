@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from presto_prompt._data import unused
 from presto_prompt._data.answers import answer_reader
 from presto_prompt._data.bulk import without_collection
-from presto_prompt._data.columns import NAME_INPUTS, Roles, choose_columns, doubt
-from presto_prompt._data.example import Check, Conversation, Example, fold
-from presto_prompt._data.layouts import adapt, promptfoo
+from presto_prompt._data.columns import Roles, choose_columns
+from presto_prompt._data.example import Conversation, Example, fold
+from presto_prompt._data.layouts import adapt
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.layouts.chat import TOOLS
-from presto_prompt._data.readers import limits, names, nested, read_file
+from presto_prompt._data.layouts.promptfoo import CHECKS
+from presto_prompt._data.readers import limits, read_file
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
 from presto_prompt._data.readers.table import Cells, Table, places, quoted
+from presto_prompt._data.unused import check_unused, likely_group
 from presto_prompt._errors import InputError
 
 NO_GROUP = "none"
@@ -77,26 +78,24 @@ def load_examples(
         adapt(table, asked)
         roles = choose_columns(table, asked, labelled)
         examples, warnings = _examples(table, roles, labelled, whole_lists)
-        warnings += _check_unused(table, roles, examples)
-        likely_group = None if group else _likely_group(table, roles, examples)
-    except (InputError, MemoryError) as error:
-        fault = (
-            error if isinstance(error, InputError) else "it does not fit in memory. Save a sample."
+        return Dataset(
+            examples=examples,
+            input_columns=tuple(roles.inputs),
+            output_column=roles.outputs[0] if roles.outputs else None,
+            notes=table.notes + _notes(table, roles, examples),
+            warnings=warnings
+            + check_unused(table, roles, examples)
+            + _conflicts(examples, table.unit),
+            system=table.system,
+            layout=table.layout or "table",
+            metric=table.metric,
+            likely_group=None if group else likely_group(table, roles, examples),
         )
-        raise InputError(f"Cannot read {path or 'the examples'}: {fault}") from None
-    kinds = {check["type"] for _, cells in table.rows for check in _checks(cells, roles)}
-    metric = "contains" if kinds - {"equals"} else None
-    return Dataset(
-        examples=examples,
-        input_columns=tuple(roles.inputs),
-        output_column=roles.outputs[0] if roles.outputs else None,
-        notes=table.notes + _notes(table, roles, examples),
-        warnings=warnings + _conflicts(examples, table.unit),
-        system=table.system,
-        layout=table.layout or "table",
-        metric="assertions" if any(row.checks for row in examples) else metric,
-        likely_group=likely_group,
-    )
+    except InputError as error:
+        fault = str(error)
+    except MemoryError:
+        fault = "it does not fit in memory. Save a sample: a few thousand rows are plenty."
+    raise InputError(f"Cannot read {path or 'the examples'}: {fault}")
 
 
 def _examples(
@@ -107,36 +106,28 @@ def _examples(
         raise InputError(f"{roles.outputs[0]!r} describes a reply. Grade with --judge MODEL.")
     limits.check_size(len(table.rows) * len(roles.inputs), limits.MAX_CELLS, "cells")
     answers = answer_reader(table, roles.outputs, whole_lists)
-    needs_checks = not promptfoo.only_name_answers([_checks(c, roles) for _, c in table.rows])
     size = 0
 
-    def read(cells: Cells) -> Example:
+    def read(cells: Cells) -> tuple[dict[str, str], tuple[str, ...], str, str]:
         nonlocal size
         texts = {name: cell_text(cells.get(name)) for name in roles.inputs}
-        note, group = (cell_text(cells.get(n)) if n else "" for n in (roles.notes, roles.group))
-        chats = [cells[name].turns for name in texts if isinstance(cells.get(name), Conversation)]
-        checks = tuple(_checks(cells, roles)) if needs_checks else ()
         limits.check_unpacked(size := size + sum(map(len, texts.values())))
-        return Example(
-            texts,
-            answers(cells),
-            None,
-            note,
-            group,
-            next(iter(chats), ()),
-            cells.get(TOOLS),
-            checks,
-        )
+        note, group = (cell_text(cells.get(n)) if n else "" for n in (roles.notes, roles.group))
+        return texts, answers(cells), note, group
 
     examples, rows, without_input, without_answer = [], [], [], []
-    for example, row in zip(table.map(read), table.rows, strict=True):
-        if not any(example.inputs.values()):
-            without_input.append(row[0])
-        elif labelled and not (example.answers or example.checks):
-            without_answer.append(row[0])
+    for (texts, accepted, note, group), (line, cells) in zip(
+        table.map(read), table.rows, strict=True
+    ):
+        chats = [cells[name].turns for name in texts if isinstance(cells.get(name), Conversation)]
+        extras = next(iter(chats), ()), cells.get(TOOLS), cells.get(CHECKS, ())
+        if not any(texts.values()):
+            without_input.append(line)
+        elif labelled and not (accepted or cells.get(CHECKS)):
+            without_answer.append(line)
         else:
-            examples.append(replace(example, line=row[0]))
-            rows.append(row)
+            examples.append(Example(texts, accepted, line, note, group, *extras))
+            rows.append((line, cells))
     table.rows = rows
     warnings = [
         f"Skipped {places(table.unit, numbers)}: nothing in {quoted(columns)}."
@@ -152,43 +143,6 @@ def _examples(
             "with --input and --output, or grade without labels using --judge."
         )
     return examples, warnings
-
-
-def _checks(cells: Cells, roles: Roles) -> list[Check]:
-    """A row's assertions, unless another column holds the answers."""
-    are_used = roles.outputs and names.is_promptfoo_expected(roles.outputs[0])
-    return cells[promptfoo.CHECKS] if are_used else []
-
-
-def _check_unused(table: Table, roles: Roles, examples: list[Example]) -> list[str]:
-    """Where we chose the inputs, leaving out a column that matters is the user's decision."""
-    known = roles.used | table.withheld
-    left = [name for name in table.columns if name not in known and not names.is_bookkeeping(name)]
-    if not roles.are_inputs_guessed or not left:
-        return []
-    for name in left:
-        cells = [cells.get(name) for _, cells in table.rows]
-        is_group = unused.is_named_like_group(name) and unused.has_small_groups(cells, examples)
-        if not is_group and unused.bears_on_answers(name, cells, examples):
-            question = f"whether the model should see {name!r} as well as {quoted(roles.inputs)}"
-            raise doubt(f"{question}, since it may bear on the answers", table, NAME_INPUTS)
-    return [
-        f"The model sees {quoted(roles.inputs)} but not {quoted(left)}. "
-        "To change that, name each input with --input."
-    ]
-
-
-def _likely_group(table: Table, roles: Roles, examples: list[Example]) -> str | None:
-    """An unused column, or a field inside one, that seems to say which rows belong together."""
-    used = roles.used
-    for column in (name for name in table.columns if name not in used):
-        for field in ("", *nested.fields_of(table, column)):
-            if unused.is_named_like_group(field or column):
-                cells = [cells.get(column) for _, cells in table.rows]
-                cells = [nested.take(cell, [field])[0] for cell in cells] if field else cells
-                if unused.has_small_groups(cells, examples):
-                    return f"{column}.{field}" if field else column
-    return None
 
 
 def _notes(table: Table, roles: Roles, examples: list[Example]) -> list[str]:

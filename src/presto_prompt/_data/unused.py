@@ -8,22 +8,59 @@ from collections.abc import Hashable, Iterable, Sequence
 from statistics import quantiles
 from typing import Any
 
+from presto_prompt._data.columns import NAME_INPUTS, Roles, doubt
 from presto_prompt._data.example import Example
-from presto_prompt._data.readers import names
+from presto_prompt._data.readers import names, nested
+from presto_prompt._data.readers.table import Table, quoted
 from presto_prompt._messages import estimate_tokens
 
 _SENTENCE_TOKENS = 8
 _OWNER = (
     r"conversation|conv|dialog|dialogue|thread|session|chat|customer|client|user|username|account"
-    r"|patient|author|speaker|document|doc|group|cluster"
+    r"|patient|author|speaker|document|doc|group|cluster|question|case|order|ticket|article"
 )
 _GROUP = re.compile(
-    rf"(\w+_)?(({_OWNER})(_?name|_email|id)?|[a-z]?id|uuid|guid|idx|key|no|nr|number)"
+    rf"(\w+?_)??((?P<owner>{_OWNER})(_?(name|email|id))?|[a-z]?id|uuid|guid|idx|key|no|nr|number)"
 )
 _KIND = re.compile(r"(\w+_)?(category|channel|class|label|intent|topic|type|status|age)_\w+")
 
 
-def bears_on_answers(name: str, cells: Sequence[Any], examples: Sequence[Example]) -> bool:
+def check_unused(table: Table, roles: Roles, examples: list[Example]) -> list[str]:
+    """Say which columns our choice of inputs leaves out, or stop if one of them matters."""
+    known = roles.used | table.withheld
+    left = [name for name in table.columns if name not in known and not names.is_bookkeeping(name)]
+    if not roles.are_inputs_guessed or not left:
+        return []
+    for name in _often_filled(table, left):
+        cells = [cells.get(name) for _, cells in table.rows]
+        if not _is_group(name, cells, examples) and _bears_on_answers(name, cells, examples):
+            question = f"whether the model should see {name!r} as well as {quoted(roles.inputs)}"
+            raise doubt(f"{question}, since it may bear on the answers", table, NAME_INPUTS)
+    return [
+        f"The model sees {quoted(roles.inputs)} but not {quoted(left)}. "
+        "To change that, name each input with --input."
+    ]
+
+
+def likely_group(table: Table, roles: Roles, examples: list[Example]) -> str | None:
+    """An unused column, or a field inside one, that seems to say which rows belong together."""
+    for column in _often_filled(table, sorted(set(table.columns) - roles.used)):
+        if _is_group(column, (cells.get(column) for _, cells in table.rows), examples):
+            return column
+        for field in nested.fields_of(table, column):
+            values = (nested.take(cells.get(column), [field])[0] for _, cells in table.rows)
+            if _is_group(field, values, examples):
+                return f"{column}.{field}"
+    return None
+
+
+def _often_filled(table: Table, columns: list[str]) -> list[str]:
+    """The columns that one row in twenty has. Each row may have thousands of its own."""
+    counts = Counter(name for _, cells in table.rows for name in cells) if columns else Counter()
+    return [name for name in columns if 20 * counts[name] >= len(table.rows)]
+
+
+def _bears_on_answers(name: str, cells: Sequence[Any], examples: Sequence[Example]) -> bool:
     """Whether the rows show that the model may need this column to answer."""
     if 2 * sum(map(_holds_sentence, cells)) > len(cells):
         return True
@@ -36,21 +73,20 @@ def bears_on_answers(name: str, cells: Sequence[Any], examples: Sequence[Example
         return True
     if any(map(names.is_output, names.plain(name).split("_"))):
         return False  # A second label goes with the first, and is no input for that.
-    quoted = sum(map(_is_only_in_answer, cells, examples))
-    return 2 * quoted > len(cells) > 5 or _predicts(values, labels)
+    echoed = sum(map(_is_only_in_answer, cells, examples))
+    return 2 * echoed > len(cells) > 5 or _predicts(values, labels)
 
 
-def is_named_like_group(name: str) -> bool:
+def _is_group(name: str, cells: Iterable[Any], examples: Sequence[Example]) -> bool:
+    """Whether an id has many values, and a fifth of the rows share theirs with another input."""
     words = names.plain(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
-    return bool(_GROUP.fullmatch(words)) and not _KIND.fullmatch(words)
-
-
-def has_small_groups(cells: Sequence[Any], examples: Sequence[Example]) -> bool:
-    """Whether there are many values, and a fifth of the rows share theirs with another input."""
+    if not (found := _GROUP.fullmatch(words)) or _KIND.fullmatch(words):
+        return False
     pairs = {(str(cell), row.family) for cell, row in zip(cells, examples, strict=True)}
     sizes = Counter(value for value, _ in pairs if value.strip() not in ("", "None", "nan"))
     shared = [size for size in sizes.values() if size > 1]
-    is_many = len(sizes) >= max(5, math.sqrt(len(pairs)) / 2)
+    # Any id may be a category's, which has few values. A name such as `customer` says more.
+    is_many = len(sizes) >= max(5, math.sqrt(len(pairs)) / (2 if found["owner"] else 1))
     return is_many and len(shared) > 1 and 5 * sum(shared) >= len(pairs)
 
 

@@ -168,6 +168,8 @@ TOLD = {"systemInstruction": gemini("system", "Route.")}
             "contents": [*GEMINI_TALK, gemini("model", {"text": "Hm.", "thought": True}, "X")],
             "generationConfig": {"temperature": 0},
         },
+        {**TOLD, "contents": [{"parts": [{"text": "Hi"}]}, *GEMINI_TALK[1:], gemini("model", "X")]},
+        {"instructions": "Route.", "input": TALK[1:], "output": [{"type": "reasoning"}, *REPLY]},
         {"request": {**TOLD, "contents": GEMINI_TALK}, "reference": "X"},
         {
             "system": [{"type": "text", "text": "Route."}],

@@ -59,6 +59,9 @@ ROWS = [
     ("nested rows", {"fields": {"input": "Q"}, "answer": "X"}),
     ("nested rows", {"id": 1, "payload": {"question": "Q"}, "team": "X"}),
     ("nested rows", {"input": json.dumps({"messages": ASKED}), "output": "X"}),
+    ("nested rows", {"payload": {"parcel": "Q"}, "answer": "X"}),
+    ("nested rows", {"task": {"input": {"text": "Q"}}, "answer": "X"}),
+    ("nested rows", {"body": {"model": "m", "messages": ASKED}, "expected": "X"}),
     ("fmeval", {"model_input": "Q", "target_output": "X", "category": "c"}),
     ("Bedrock", {"prompt": "Q", "referenceResponse": "X", "category": "c"}),
     (
@@ -104,6 +107,7 @@ def test_a_layout_reads_the_same_from_parquet(tmp_path, row):
         {"Input Ticket": "Q", "Output Team": "X"},
         {"input": ASKED, "ideal": "X"},
         {"id": "1", "conversations": SPOKEN},
+        {"input": {"messages": ASKED}, "output": {"messages": [said("assistant", "X")]}},
         {"id": "1", "item": {**FIELD, "label": "X"}},
     ],
 )
@@ -126,6 +130,7 @@ def test_cells_that_are_json_strings_lose_their_quotes(load):
         ({"text": "Q", "output": {"answer": 2}}, {"whole_lists": True}, ("Q", '{"answer": 2}')),
         ({"inputs": FIELD, "outputs": {"a": 1}}, {"output": "outputs"}, ("Q", '{"a": 1}')),
         ({"inputs": FIELD, "outputs": {"a": 1, "b": 2}}, {}, ("Q", '{"a": 1, "b": 2}')),
+        ({"order": {"a": 1, "b": 2}, "label": "X"}, {}, ('{"a": 1, "b": 2}', "X")),
         ({"input": '{"a":1}', "expected": "X"}, {}, ('{"a":1}', "X")),
         ({"input": {"a": 1}, "label": "X"}, {"prompt": "{{input}}"}, ('{"a": 1}', "X")),
         ({"text": "Q", "input_tokens": 1, "output_tokens": 2, "label": "X"}, {}, ("Q", "X")),
@@ -133,6 +138,11 @@ def test_cells_that_are_json_strings_lose_their_quotes(load):
 )
 def test_an_object_that_is_no_wrapper_stays_whole(load, row, options, read):
     assert only(load([row], **options)) == read
+
+
+def test_an_object_beside_another_possible_input_is_not_taken_for_the_inputs(load):
+    with pytest.raises(InputError, match="which columns the model should see"):
+        load([{"complaint": "Late", "sender": {"email": "a@example.org"}, "label": "X"}])
 
 
 def test_one_odd_row_does_not_keep_the_others_wrapped(load):

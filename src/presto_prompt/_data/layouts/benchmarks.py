@@ -1,43 +1,31 @@
 """The layouts of SQuAD and BIG-bench."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import partial
 
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.readers import nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.records import reshape
-from presto_prompt._data.readers.table import Table
+from presto_prompt._data.readers.table import Cells, Table
 from presto_prompt._errors import InputError
 
 
 def squad(table: Table, asked: Asked) -> str | None:
     """Articles hold paragraphs, which hold questions. Each question becomes a row."""
-    paragraphs = [item for cell in table.sample("paragraphs")[:1] for item in _objects(cell)]
-    if not any("qas" in item for item in paragraphs) and not {"context", "qas"} <= {*table.columns}:
-        return "SQuAD" if {"context", "question", "answers"} <= set(table.columns) else None
-    reshape(table, _questions)
-    table.unit = "question"
-    table.rows = list(enumerate((cells for _, cells in table.rows), 1))
-    table.withheld.add("title")
-    return "SQuAD"
+    for column, sign in (("paragraphs", "qas"), ("qas", "question")):
+        first = nested.parsed(next(iter(table.sample(column)), None))
+        if isinstance(first, list) and any(isinstance(i, Mapping) and sign in i for i in first):
+            reshape(table, partial(_one_for_each, column))
+            table.rows = list(enumerate((cells for _, cells in table.rows), 1))
+            table.unit = "question"
+            table.withheld.update(("title", "is_impossible", "plausible_answers"))
+    return "SQuAD" if {"context", "question", "answers"} <= set(table.columns) else None
 
 
-def _questions(article: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for paragraph in _objects(article.get("paragraphs")) or [article]:
-        for asked in _objects(paragraph.get("qas")):
-            yield {
-                "id": asked.get("id"),
-                "title": article.get("title"),
-                "context": paragraph.get("context"),
-                "question": asked.get("question"),
-                "answers": asked.get("answers"),
-            }
-
-
-def _objects(cell: Any) -> list[Mapping[str, Any]]:
-    items = nested.parsed(cell)
-    return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
+def _one_for_each(column: str, cells: Cells) -> Iterator[Cells]:
+    items = nested.parsed(cells.pop(column, None)) or []
+    return (cells | dict(item) for item in items if isinstance(item, Mapping))
 
 
 def big_bench(table: Table, asked: Asked) -> str | None:
@@ -57,7 +45,7 @@ def big_bench(table: Table, asked: Asked) -> str | None:
     return "BIG-bench"
 
 
-def _scored(cells: dict[str, Any]) -> dict[str, Any]:
+def _scored(cells: Cells) -> Cells:
     scores = nested.parsed(cells.pop("target_scores", None)) or {}
     # Parquet gives every row every key, with nothing under those of other rows.
     if isinstance(scores, Mapping):

@@ -24,6 +24,7 @@ from presto_prompt._tool_calls import NO_CALL, calls_text, read_calls
 TOOLS = "__tools"
 """The cell that holds what is offered with a row's request."""
 
+_PROSE = re.compile(r" \S+ |[.!?]$|[^\x00-\x7f]")
 _SETTINGS = re.compile(
     r"model|temperature|top_[pk]|max_\w*tokens|stream|seed|stop|n|\w+_penalty|generation_?[cC]onfig"
 )
@@ -58,19 +59,18 @@ def adapt(table: Table, asked: Asked) -> str | None:
     chats = table.map(read)
     ends_with_label = answer is None or _repeats_answers(table, chats, answer)
     systems = {cells["system"] for _, cells in table.rows}
-    table.system = systems.pop() or None if len(systems) == 1 else None
+    is_shared = len(systems) == 1
+    table.system = (systems.pop() or None) if is_shared else None
     has_tools = any(TOOLS in cells for _, cells in table.rows)
     for (_, cells), turns in zip(table.rows, chats, strict=True):
-        if (
-            turns
-            and turns[-1]["role"] == "assistant"
-            and (ends_with_label or "tool_calls" in turns[-1])
-        ):
+        last = turns[-1] if turns else Message(role="", content="")
+        if (ends_with_label and last["role"] == "assistant") or "tool_calls" in last:
             reply = answer_of(turns.pop())
             if answer is None:
                 cells["output"] = reply or (NO_CALL if TOOLS in cells else "")
                 table.answer = "output"
-        if systems and cells["system"] and not asked.shows("system") and (turns or not is_tuning):
+        has_own = cells["system"] and not is_shared and not asked.shows("system")
+        if has_own and (turns or not is_tuning):
             turns.insert(0, Message(role="system", content=cells["system"]))
         cells[name] = Conversation(turns) if turns[1:] else "".join(t["content"] for t in turns)
         if has_tools:  # A row without tools of its own may be offered some by --params.
@@ -82,7 +82,7 @@ def adapt(table: Table, asked: Asked) -> str | None:
     if table.inputs or not names.is_input(name):
         table.inputs.add(name)
     table.withheld.update(tools.COLUMNS, filter(_SETTINGS.fullmatch, table.columns))
-    if systems:
+    if not is_shared:
         table.notes.append("The system messages differ, so each row is sent with its own.")
     return layout
 
@@ -92,7 +92,7 @@ def _use_system_column(table: Table, asked: Asked, column: str | None) -> None:
     if column is None or column in (asked.output, asked.notes, asked.group) or asked.shows(column):
         return
     texts = set(table.map(lambda cells: cell_text(cells.get(column))))
-    if not any(text.count(" ") > 1 for text in texts):
+    if not any(map(_PROSE.search, texts)):
         return  # It names a system, such as the one that a ticket is about.
     if len(texts) > 1:
         table.companions.add(column)
@@ -124,10 +124,8 @@ def _chat_column(table: Table, asked: Asked) -> str | None:
     inputs = [name for name in table.columns if names.is_input(name)]
     usual = [n for n in table.columns if names.is_chat(n) and (asked.shows(n) or not inputs)]
     picked = {asked.output, *map(table.holders.get, asked.shown)}
-    found = (name for name in ["messages", *usual, *inputs, *asked.inputs] if name not in picked)
-    return next(
-        (name for name in found if name in table.columns and _first_chat(table, name)), None
-    )
+    found = [name for name in ["messages", *usual, *inputs, *asked.inputs] if name not in picked]
+    return next((name for name in found if _first_chat(table, name)), None)
 
 
 def _first_chat(table: Table, column: str) -> list[Mapping[str, Any]]:

@@ -16,7 +16,7 @@ _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "example_user"), "user"),
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "ai", "model", "bot"), "assistant"),
-    **dict.fromkeys(("example_assistant", "bard", "bing"), "assistant"),
+    **dict.fromkeys(("example_assistant", "bard", "bing", "chatbot"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation"), "tool"),
     "function_call": "call",
 }
@@ -84,7 +84,9 @@ def read_message(message: Mapping[str, Any]) -> list[Message]:
     texts, turns = [], []
     for part in _parts(content):
         match part:
-            case {"type": "thinking" | "redacted_thinking" | "reasoning"} | {"thought": True}:
+            case {"type": "thinking" | "redacted_thinking" | "reasoning"}:
+                pass
+            case {"thought": True} | {"reasoningContent": dict()}:
                 pass
             case {"functionCall": dict(use)} | {"function_call": dict(use)}:
                 uses.append({"args": {}} | use)
@@ -136,7 +138,8 @@ def _role(message: Mapping[str, Any]) -> str:
     """OpenAI's evals write worked examples as system messages with a telling name."""
     if message.get("name") in ("example_user", "example_assistant"):
         return message["name"]
-    return cell_text(message.get("role") or message.get("from") or message.get("type")).lower()
+    role = next(filter(None, map(message.get, ("role", "from", "author", "type"))), None)
+    return cell_text(role).lower() or "user" * ("parts" in message)  # Gemini's default
 
 
 def _body(message: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -41,7 +41,7 @@ LAYOUTS = (
     Layout("Bedrock", "prompt", "referenceresponse", "modelresponses category"),
     Layout("request log", "request", "response.choices.0.message", "response"),
 )
-_INPUT_WRAPPERS = ("inputs", "input", "request", "variables", "fields")
+_INPUT_WRAPPERS = ("inputs", "input", "request", "variables")
 _ANSWER_WRAPPERS = ("outputs", "expectations", "reference_outputs")
 _ANSWER_FIELD = re.compile(
     r"(expected_?|reference_?|correct_?)?(answer|output|response|result|label)|expected|text|content"
@@ -118,7 +118,8 @@ def open_answer(table: Table, asked: Asked) -> str | None:
     if asked.output or column is None or column not in table.columns:
         return None
     chat.open_replies(table, column)
-    fields = nested.fields_of(table, column) if _holds_objects(table, column) else []
+    is_object = _holds_objects(table, column) or chat.is_inside(table, column)
+    fields = nested.fields_of(table, column) if is_object else []
     usual = [name for name in fields if _ANSWER_FIELD.fullmatch(names.plain(name))]
     wrapper = _input_wrapper(table, asked)
     if names.plain(column) in _ANSWER_WRAPPERS:
@@ -139,7 +140,7 @@ def open_answer(table: Table, asked: Asked) -> str | None:
     return "nested rows"
 
 
-def open_inputs(table: Table, asked: Asked) -> str | None:
+def open_inputs(table: Table, asked: Asked, is_inner: bool = False) -> str | None:
     """Make each field of the object around the inputs an input, but for a copy of the label."""
     if (column := _input_wrapper(table, asked)) is None:
         return None
@@ -155,21 +156,26 @@ def open_inputs(table: Table, asked: Asked) -> str | None:
                     f"{name!r} in {column!r} looks like a label, so it is not clear whether the "
                     f"model should see it. Name each input with --input, from {quoted(opened)}."
                 )
+    if len(opened) == 1 and not is_inner:
+        open_inputs(table, asked, is_inner=True)  # The one field may itself only wrap.
     return "nested rows"
 
 
 def _input_wrapper(table: Table, asked: Asked) -> str | None:
-    """An object named for the inputs or, if no column is, one with a field that is."""
-    has_input = any(names.is_input(name) or names.is_chat(name) for name in table.columns)
-    for column in table.columns:
+    """An object that is named for the inputs, or is the only column left to hold them."""
+    answer = asked.answer_in(table)
+    left = [n for n in table.columns if n != answer and not names.is_bookkeeping(n)]
+    left = [n for n in left if n not in table.withheld and not names.is_output(n)]
+    is_alone = len(left) <= (1 if answer else 2) and not any(map(names.is_shown, left))
+    for column in left:
         is_named = names.plain(column) in _INPUT_WRAPPERS
-        is_other = column == table.answer or names.is_output(column) or names.is_bookkeeping(column)
-        if is_other or (has_input and column == "fields"):
-            continue
-        fields = nested.fields_of(table, column)
-        has_chat = (is_named or not has_input) and chat.is_inside(table, column)
-        holds_input = has_chat or (not has_input and any(map(names.is_input, fields)))
-        if (is_named or holds_input) and _is_wrapper(table, column, asked, in_text=holds_input):
+        fields = nested.fields_of(table, column) if is_alone else []
+        has_chat = (is_named or is_alone or names.is_input(column)) and chat.is_inside(
+            table, column
+        )
+        is_sure = has_chat or any(map(names.is_input, fields))
+        may_wrap = is_sure or is_named or (answer and len(fields) == 1)
+        if may_wrap and _is_wrapper(table, column, asked, in_text=is_sure):
             return column
     return None
 

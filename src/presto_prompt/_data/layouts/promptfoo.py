@@ -17,10 +17,12 @@ from presto_prompt._errors import InputError
 from presto_prompt._prompt.marks import fill, find_placeholders
 
 CHECKS = "__checks"
-"""The cell that holds all of a row's assertions."""
+"""The cell that holds a row's assertions, where they ask for more than one of its answers."""
 
 _TEST_SETTINGS = ("description", "metadata", "options", "threshold", "provider")
 _CHANGES = ("threshold", "transform")  # They change what passes, so they count as assertions.
+_EXPECTED = re.compile(r"__expected\d*", re.IGNORECASE)
+_MENTIONS = {"contains", "icontains", "contains-any", "icontains-any"}
 _ON_TEXT = re.compile(r"(not-)?(equals|i?contains(-any|-all)?|starts-with)")
 _ASSERTION = re.compile(
     r"(?P<type>(?:not-)?(?:equals|i?contains(?:-[a-z]+)?|starts-with|regex|is-[a-z-]+|similar"
@@ -37,13 +39,13 @@ def adapt(table: Table, asked: Asked) -> str | None:
     if has_vars or ("assert" in table.columns and "vars" in table.holders.values()):
         default = _mapping(table.document.get("defaultTest"))
         reshape(table, lambda test: _rows(_with_defaults(test, default), table))
-    expected = [name for name in table.columns if names.is_promptfoo_expected(name)]
-    if not expected:
-        return "promptfoo" if has_vars else None
+    expected = list(filter(_EXPECTED.fullmatch, table.columns))
+    if not expected or (asked.output and not _EXPECTED.fullmatch(asked.output)):
+        return "promptfoo" if has_vars or expected else None
     variables = [name for name in table.columns if not names.is_private(name)]
     labels: set[str] = set()
 
-    def read(cells: Cells) -> None:
+    def read(cells: Cells) -> list[Check]:
         values = {name: cell for name, cell in cells.items() if not names.is_private(name)}
         for name, value in values.items():
             if isinstance(value, str) and value.startswith("file://") and asked.may_show(name):
@@ -51,21 +53,31 @@ def adapt(table: Table, asked: Asked) -> str | None:
                     f"{quoted([name])} points to {quoted([value])}, and links are not followed. "
                     "Put the text in its place, or name the other variables with --input."
                 )
-        cells[CHECKS] = [check for column in expected for check in _checks(cells.get(column))]
-        for check in cells[CHECKS]:
+        checks = [check for column in expected for check in _checks(cells.pop(column, None))]
+        for check in checks:
             if any("{{" in text for text in check["values"]):
-                labels.update(find_placeholders(" ".join(answers_in([check])), variables))
+                labels.update(find_placeholders(" ".join(_answers([check])), variables))
                 texts = {name: cell_text(values.get(name)) for name in variables}
                 check["values"] = [fill(text, texts) for text in check["values"]]
+        cells[expected[0]] = _answers(checks)
+        return checks
 
-    table.map(read)
+    rows = table.map(read)
+    kinds = {check["type"] if can_grade(check) else "" for checks in rows for check in checks}
+    if max(map(len, rows)) > 1 or not (kinds <= {"equals"} or kinds <= _MENTIONS):
+        table.metric = "assertions"
+        for (_, cells), checks in zip(table.rows, rows, strict=True):
+            cells[CHECKS] = tuple(checks)
+    elif kinds & _MENTIONS:
+        table.metric = "contains"
+    table.answer, table.inputs = expected[0], set(variables)
     if (labels := labels & set(variables)) and labels < set(variables):
         table.withheld.update(labels)
         table.notes.append(f"The assertions take their answers from {quoted(sorted(labels))}.")
     return "promptfoo"
 
 
-def answers_in(checks: list[Check]) -> list[str]:
+def _answers(checks: list[Check]) -> list[str]:
     """The replies that a row's assertions ask for: none if they only forbid, or need a judge."""
     wanted = [check for check in checks if can_grade(check) and "not-" not in check["type"]]
     wanted = [check for check in wanted if check["type"] == "equals"] or wanted
@@ -73,18 +85,6 @@ def answers_in(checks: list[Check]) -> list[str]:
         return wanted[0]["values"]
     parts = [v for c in wanted for v in c["values"][: 1 if c["type"].endswith("-any") else None]]
     return [", ".join(dict.fromkeys(parts))] if parts else []
-
-
-def only_name_answers(rows: list[list[Check]]) -> bool:
-    """Whether each row has just one answer to give, or each just one to mention."""
-    kinds = {check["type"] if can_grade(check) else "" for checks in rows for check in checks}
-    are_alike = kinds <= {"equals"} or kinds <= {
-        "contains",
-        "icontains",
-        "contains-any",
-        "icontains-any",
-    }
-    return are_alike and all(len(checks) <= 1 for checks in rows)
 
 
 def can_grade(check: Check) -> bool:

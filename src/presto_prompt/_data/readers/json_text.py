@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from presto_prompt._data.readers import limits
@@ -10,21 +11,25 @@ from presto_prompt._data.readers.cells import WrittenNumber
 from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 
+_LINE = re.compile(r"[^\n]+")
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 
 
 def json_values(text: str) -> list[tuple[int, Any]]:
     """Each top-level value with its line. An error takes the place of one that cannot be read."""
-    # Counting marks takes no memory, and parsing takes many times the size of the file.
-    limits.check_size(text.count("}\n{"), limits.MAX_ROWS, "rows")
+    first = [line[0].strip() for line in islice(_LINE.finditer(text), 20)]
+    is_log = 2 * sum(line[:1] + line[-1:] in ("{}", "[]") for line in first) > len(first)
+    # Counting takes no memory, and parsing takes many times the size of the file.
+    lines = islice(_LINE.finditer(text), limits.MAX_ROWS + 1 if is_log else 0)
+    limits.check_size(sum(1 for _ in lines), limits.MAX_ROWS, "rows")
     objects = text.count("{") + text.count("[")
     limits.check_size(objects, limits.MAX_JSON_OBJECTS, "objects and lists")
     limits.check_size(text.count(","), limits.MAX_CELLS, "cells")
-    first = [line.strip() for line in text.lstrip().split("\n", 20)[:20]]
-    ends = [line[0] + line[-1] for line in first if line]
-    is_log = 2 * (ends.count("{}") + ends.count("[]")) > len(ends)
-    parts = enumerate(text.split("\n") if is_log else [text], 1)
-    values = [value for line, part in parts for value in _values(part, line)]
+    values: list[tuple[int, Any]] = []
+    line, start = 1, 0
+    for part in _LINE.finditer(text) if is_log else re.finditer(r"(?s).+", text):
+        line, start = line + text.count("\n", start, part.start()), part.start()
+        values += islice(_values(part[0], line), limits.MAX_ROWS + 1)
     if not is_log and values and isinstance(values[-1][1], InputError):
         raise InputError("line {}: {}".format(*values[-1]))  # What follows it cannot be found.
     return values

@@ -12,6 +12,7 @@ INPUTS = frozenset(
 _COMPANION = re.compile(
     r"context|passage|instruction|subject|title|premise|hypothesis|choices|options"
     r"|(sentence|question|text|input|option|choice)_?[1-9a-e]|[a-e]"
+    r"|(chat_|conversation_)?history|target_lang(uage)?"
 )
 _OUTPUT = re.compile(
     r"(expected|correct|gold|true|ideal|reference|accepted|target)"
@@ -24,8 +25,7 @@ _BOOKKEEPING = re.compile(
     r"|metadata|truncated_cells|row_idx|annotator|remarks?|comments?|unnamed_\d+|column_1|"
 )
 _CHAT = re.compile(r"messages|contents|conversations?|chat|dialog(ue)?|turns")
-_SYSTEM = re.compile(r"system_?(prompt|message|instruction)?")
-_PROMPTFOO_EXPECTED = re.compile(r"__expected\d*", re.IGNORECASE)
+_SYSTEM = re.compile(r"system_?(prompt|message|instruction)?|instructions")
 
 
 @lru_cache(maxsize=1024)
@@ -76,7 +76,3 @@ def is_bookkeeping(name: str) -> bool:
 def is_private(name: str) -> bool:
     """promptfoo's `__` columns, which never reach a model."""
     return name.startswith("__")
-
-
-def is_promptfoo_expected(name: str) -> bool:
-    return bool(_PROMPTFOO_EXPECTED.fullmatch(name))

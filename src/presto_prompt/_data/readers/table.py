@@ -27,6 +27,7 @@ class Table:
     document: dict[str, Any] = field(default_factory=dict)  # the object that held the rows
     layout: str | None = None
     system: str | None = None
+    metric: str | None = None
     # What the layout says about the columns. The user's own names win.
     answer: str | None = None
     inputs: set[str] = field(default_factory=set)
