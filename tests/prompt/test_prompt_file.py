@@ -136,6 +136,7 @@ def test_a_missing_file_is_refused(tmp_path):
     ("name", "text"),
     [
         ("p.jinja2", "{# v2 #}\n# system:\nSé breve.\n\n# user:\n{{text}}\n"),
+        ("p.jinja2", "Sé breve.\n# user:\n{{text}}"),
         ("p.txt", "SYSTEM:\nSé breve.\nHUMAN:\n{{text}}\nASSISTANT:\n"),
         ("p.txt", "System: Sé breve.\nUser: {{text}}\nAssistant:"),
         ("p.txt", "[system]\nSé breve.\n[user]\n{{text}}"),
@@ -155,7 +156,7 @@ def test_role_headings_and_keys_become_messages(tmp_path, name, text, newline):
     assert read_prompt_file(tmp_path / name) == BRIEF
 
 
-def test_a_dialogue_under_a_heading_stays_in_its_message(tmp_path):
-    shown = "Like this.\nUser: Hi\nAssistant: Hello"
+def test_other_headings_and_dialogues_stay_in_their_message(tmp_path):
+    shown = "Like this.\n# Tools\nNone.\nUser: Hi\nAssistant: Hello"
     (tmp_path / "p.md").write_text(f"# System\n{shown}\n# User\n{{{{text}}}}")
     assert read_prompt_file(tmp_path / "p.md") == [{"role": "system", "content": shown}, CHAT[1]]

@@ -48,7 +48,7 @@ class Example:
     what it shares with related rows. The target sees none of the three, and they play no part in
     equality or in the hashes. If an input is the transcript of a conversation, `turns` holds its
     messages. `tools` go with the request. They are empty if only the label or a turn has a call.
-    `checks` must all hold of a reply, where the answers alone do not say what is right.
+    `checks` are a promptfoo test's assertions, which the metric `assertions` grades.
     """
 
     inputs: dict[str, str]
@@ -58,7 +58,7 @@ class Example:
     group: str = field(default="", compare=False)
     turns: tuple[Message, ...] = field(default=(), compare=False)
     tools: Tools | None = None
-    checks: tuple[Check, ...] = ()
+    checks: tuple[Check, ...] = field(default=(), compare=False)
 
     @cached_property
     def key(self) -> str:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from presto_prompt._data.prompt_roles import PROMPTY_HEADING, split_at, under_headings, under_keys
 from presto_prompt._data.readers.decoding import decode
 from presto_prompt._data.readers.nested import parsed
 from presto_prompt._errors import InputError
@@ -20,26 +21,6 @@ MAX_PROMPT_BYTES = 2_000_000
 _ROLES = ("system", "developer", "user", "assistant")
 _SHAPE = '[{"role": "system", "content": "..."}, {"role": "user", "content": "{{column}}"}]'
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
-_ROLE = r"(system|developer|user|human|assistant|function|tools?)(?:[ _](?:prompt|message))?"
-_PROMPTY_HEADING = re.compile(rf"(?im)^[ \t]*(?:#[ \t]*)?{_ROLE}(?:\[.*\])? *:[ \t]*$")
-# The first of these that opens a file marks its messages, so that the others stay text.
-_HEADINGS = (
-    _PROMPTY_HEADING,
-    *(
-        re.compile(rf"(?im)^[ \t]*{form}[ \t]*$".replace("ROLE", _ROLE))
-        for form in (
-            *(rf"{'#' * level} *ROLE *:?" for level in (1, 2, 3)),
-            r"\*\*ROLE:?\*\*:?",
-            r"\[ROLE\]:?",
-            r"<\|ROLE\|>",
-        )
-    ),
-    re.compile(rf"""(?i)\{{\{{ *role +["']{_ROLE}["'] *\}}\}}"""),
-    re.compile(rf"(?im)^{_ROLE}:"),
-)
-_COMMENTS_AND_TITLE = re.compile(r"(?is)(\s*+\{#.*?#\})*+\s*+(# [^\n]*\s+(?=## system))?")
-_ROLE_KEY = re.compile(r"(system|developer|user|human|assistant)(_?(prompt|message|template))?")
-_SETTING = re.compile(r"name|title|description|authors?|tags|version|metadata|model\w*|test\w*")
 _YAML_MESSAGES = re.compile(r"^messages:[ \t]*\n\s*- (role|content):", re.MULTILINE)
 _YAML_KEYS = re.compile(r"^(messages|prompts|template|testData):|^ *- +role:", re.MULTILINE)
 _YAML_ROLES = re.compile(r"(?im)^[ -]*(system|user)\w*:")
@@ -63,7 +44,7 @@ def read_prompt_file(path: str | os.PathLike[str]) -> str | list[Message] | Prom
         return shipped.read(file)[0]
     if isinstance(value, dict) and ("messages" in value or _has_roles(value.get("input"))):
         return _messages_in(value, file)
-    if must_be_chat and (messages := _under_role_keys(value, file)):
+    if must_be_chat and (messages := _from_keys(value, file)):
         return messages
     return _messages_in(value, file) if must_be_chat or _has_roles(value) else text
 
@@ -77,75 +58,25 @@ def _from_text(text: str, file: Path) -> str | list[Message]:
         return _from_yaml(lines, file) or text
     if name.endswith(".toml"):
         with suppress(tomllib.TOMLDecodeError):
-            return _under_role_keys(tomllib.loads(lines), file) or text
+            return _from_keys(tomllib.loads(lines), file) or text
+    is_template = name.endswith((".prompty", ".prompt", ".prompt.md"))
     front = _FRONT_MATTER.match(lines)
-    has_settings = front and (
-        ":" in front[0] or name.endswith((".prompty", ".prompt", ".prompt.md"))
-    )
-    body = lines[front.end() :] if front and has_settings else lines
-    if name.endswith(".prompty") or (has_settings and _PROMPTY_HEADING.match(body.lstrip())):
+    body = lines[front.end() :] if front and (is_template or ":" in front[0]) else lines
+    if name.endswith(".prompty") or (body != lines and PROMPTY_HEADING.match(body.lstrip())):
         if not front and lines.lstrip().startswith("---"):
             raise InputError(f"The front matter of {file} never ends. Close it with a line of ---.")
         if found := re.search(r"!\[thread\]|!\[[^\]\n]{0,200}\]\(", body):
             raise InputError(f"{file} has {found[0]!r}, but only text can be sent. Remove it.")
-        parts = _PROMPTY_HEADING.split(body)
-        return _as_messages(["system", *parts], file) if parts[1:] else body.strip()
-    if messages := _under_headings(body, file):
-        return messages
-    return body.strip() if front and name.endswith((".prompt", ".prompt.md")) else text
+        messages = check_messages(split_at(PROMPTY_HEADING, body), str(file))
+        return messages if PROMPTY_HEADING.search(body) else body.strip()
+    if turns := under_headings(body):
+        return check_messages(turns, str(file))
+    return body.strip() if front and is_template else text
 
 
-def _under_headings(body: str, file: Path) -> list[Message] | None:
-    """The messages of a text that opens with the system's heading, and has the user's too."""
-    body = _COMMENTS_AND_TITLE.sub("", body, count=1)
-    for heading in _HEADINGS:
-        before, *parts = heading.split(body)
-        roles = [role.lower() for role in parts[::2]]
-        if (
-            not before
-            and roles
-            and roles[0] in ("system", "developer")
-            and {"user", "human"} & set(roles)
-        ):
-            messages = _as_messages(parts, file)
-            # After `Assistant: …` in a line, more instructions often follow without a heading.
-            return None if heading is _HEADINGS[-1] and messages[-1]["role"] != "user" else messages
-    return None
-
-
-def _under_role_keys(value: Any, file: Path) -> list[Message] | None:
-    """The messages of an object with keys such as `system` and `user`, or of a list of such."""
-    if isinstance(value, dict) and isinstance(value.get("prompt"), dict | list):
-        value = value["prompt"]
-    items = value if isinstance(value, list) else [value]
-    parts, others = [], []
-    for key, text in (pair for item in items if isinstance(item, dict) for pair in item.items()):
-        key = "user" if key in ("prompt", "template") else key
-        if (role := _ROLE_KEY.fullmatch(key.lower())) and isinstance(text, str):
-            parts.append((role[1], text))
-        elif not _SETTING.fullmatch(key) and " " in json.dumps(
-            text, separators=(",", ":"), default=str
-        ):
-            others.append(key)
-    parts.sort(key=lambda part: part[0] not in ("system", "developer"))
-    if not parts or parts[0][0] not in ("system", "developer") or (others and not parts[1:]):
-        return None
-    if others:
-        raise InputError(
-            f"{file} has text under {others[0]!r}, which is no role and would not be sent. Move it "
-            "into a message or, to send all of this file as text, name it .txt."
-        )
-    return _as_messages([item for part in parts for item in part], file)
-
-
-def _as_messages(parts: list[str], file: Path) -> list[Message]:
-    """`parts` has a role, then its text, and so on."""
-    messages = [
-        {"role": role.lower().replace("human", "user"), "content": text.strip()}
-        for role, text in zip(parts[::2], parts[1::2], strict=True)
-        if text.strip()
-    ]
-    return check_messages(messages, str(file))
+def _from_keys(value: Any, file: Path) -> list[Message] | None:
+    turns = under_keys(value, str(file))
+    return check_messages(turns, str(file)) if turns else None
 
 
 def _from_yaml(text: str, file: Path) -> str | list[Message] | None:
@@ -157,7 +88,7 @@ def _from_yaml(text: str, file: Path) -> str | list[Message] | None:
     except InputError as error:
         raise InputError(f"Cannot read the prompt file {file}: {error}") from None
     is_chat = isinstance(value, dict) and ("messages" in value or _has_roles(value.get("prompt")))
-    if not is_chat and ((messages := _under_role_keys(value, file)) or not _YAML_KEYS.search(text)):
+    if not is_chat and ((messages := _from_keys(value, file)) or not _YAML_KEYS.search(text)):
         return messages
     if is_chat or not isinstance(value, dict):
         return _messages_in(value, file)

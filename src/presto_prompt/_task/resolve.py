@@ -65,7 +65,7 @@ def read_examples(
     is_chosen = isinstance(settings, Scoring) and (
         spec not in (None, "assertions") or settings.rubric or settings.answer_field
     )
-    if checks and is_chosen:
+    if dataset.metric == "assertions" and is_chosen:
         kinds = quoted(sorted({check["type"] for check in checks}))
         warnings.append(f"The metric that you chose takes the place of the assertions {kinds}.")
     elif unknown := sorted({check["type"] for check in checks if not can_grade(check)}):

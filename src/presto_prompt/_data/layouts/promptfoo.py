@@ -17,7 +17,7 @@ from presto_prompt._errors import InputError
 from presto_prompt._prompt.marks import fill, find_placeholders
 
 CHECKS = "__checks"
-"""The cell that holds a row's assertions, where they ask for more than one of its answers."""
+"""The cell that holds a row's assertions."""
 
 _TEST_SETTINGS = ("description", "metadata", "options", "threshold", "provider")
 _CHANGES = ("threshold", "transform")  # They change what passes, so they count as assertions.
@@ -59,15 +59,13 @@ def adapt(table: Table, asked: Asked) -> str | None:
                 labels.update(find_placeholders(" ".join(_answers([check])), variables))
                 texts = {name: cell_text(values.get(name)) for name in variables}
                 check["values"] = [fill(text, texts) for text in check["values"]]
-        cells[expected[0]] = _answers(checks)
+        cells[expected[0]], cells[CHECKS] = _answers(checks), tuple(checks)
         return checks
 
     rows = table.map(read)
     kinds = {check["type"] if can_grade(check) else "" for checks in rows for check in checks}
     if max(map(len, rows)) > 1 or not (kinds <= {"equals"} or kinds <= _MENTIONS):
         table.metric = "assertions"
-        for (_, cells), checks in zip(table.rows, rows, strict=True):
-            cells[CHECKS] = tuple(checks)
     elif kinds & _MENTIONS:
         table.metric = "contains"
     table.answer, table.inputs = expected[0], set(variables)
