@@ -47,6 +47,11 @@ def prepare(settings: Optimize, target: Target, opened: Sequence[str] = ()) -> T
     everything = [*rows.rows, *splits.test]
 
     metric = resolve.make_metric(settings, rows.rows, implied=dataset.metric)
+    if test and test.metric == "assertions" != metric.name and not resolve.names_metric(settings):
+        raise InputError(
+            "The test file has assertions of kinds that the examples lack, and they would not be "
+            "graded. Pass --metric assertions."
+        )
     baseline = _baseline(
         settings, dataset, target, earlier, resolve.answer_cue(settings, metric, splits.search)
     )

@@ -62,10 +62,7 @@ def read_examples(
             "If these rows have nothing to do with each other, pass --group none."
         )
     checks = [check for row in dataset.examples for check in row.checks]
-    is_chosen = isinstance(settings, Scoring) and (
-        spec not in (None, "assertions") or settings.rubric or settings.answer_field
-    )
-    if dataset.metric == "assertions" and is_chosen:
+    if dataset.metric == "assertions" and names_metric(settings):
         kinds = quoted(sorted({check["type"] for check in checks}))
         warnings.append(f"The metric that you chose takes the place of the assertions {kinds}.")
     elif unknown := sorted({check["type"] for check in checks if not can_grade(check)}):
@@ -76,6 +73,15 @@ def read_examples(
     if faults and not only_looks:
         raise InputError(" ".join(faults))
     return replace(dataset, warnings=warnings + faults)
+
+
+def names_metric(settings: Reading) -> bool:
+    """Whether the user chose how to grade, and not by the rows' own assertions."""
+    return isinstance(settings, Scoring) and bool(
+        metric_spec(settings) not in (None, "assertions")
+        or settings.rubric
+        or settings.answer_field
+    )
 
 
 def make_metric(

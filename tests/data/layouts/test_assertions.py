@@ -50,3 +50,12 @@ def test_an_assertion_that_cannot_be_graded_stops_until_a_metric_is_named(rows, 
         evaluate(rows, "bay")
     evaluation = evaluate(rows, "bay", metric="exact")
     assert evaluation.score == 1 and named in " ".join(evaluation.warnings)
+
+
+def test_a_test_file_with_further_assertions_needs_their_metric(tmp_path):
+    rows = [{"q": f"Parcel {n}", "code": "x9", "__expected": "bay"} for n in range(20)]
+    test = suite(("contains", "bay"), ("not-contains", "secret"))
+    options = {"target": lambda messages: "secret bay", "prompt": "Reply.", "test": test}
+    options |= {"candidates": ["Answer."], "out": tmp_path / "run"}
+    with pytest.raises(InputError, match=r"test file has assertions.*--metric assertions"):
+        presto_prompt.optimize(rows, **options)
