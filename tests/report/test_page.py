@@ -115,6 +115,22 @@ def test_an_objection_and_a_repeated_warning_appear_once(make_record, render, tm
     assert '50.0% by always saying "bug"' in words(render(record))
 
 
+@pytest.mark.parametrize(
+    ("tokens", "share", "cost", "words"),
+    [
+        (4000, 0.4, None, "4,000 fewer tokens (40%)"),
+        (-4000, -0.4, 2.5, "4,000 more tokens (40%) and $2.50 less"),
+        (-4000, -0.4, -2.5, "4,000 more tokens (40%) and $2.50 more"),
+    ],
+)
+def test_a_rise_in_tokens_or_cost_is_not_called_a_saving(
+    make_record, tmp_path, tokens, share, cost, words
+):
+    record = make_record() | {"saving": {"tokens": tokens, "share": share, "cost": cost}}
+    record["details"]["baseline_target"] = "large"
+    assert f"{words} in 1,000 calls" in of_run(record, tmp_path)
+
+
 def test_a_candidate_is_shown_by_what_it_adds(make_record, render):
     winner = "Route it.\n\n- bug: faults\n\nRules:\n- Be fair."
     record = make_record(prompt="Route it.", winner=winner)

@@ -8,7 +8,6 @@ from support.runs import outcome, record_of
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._eval.judgement import at_no_loss
 from presto_prompt._eval.verdict import compare
-from presto_prompt._report.summary import context_of
 from presto_prompt._run.job import open_job
 from presto_prompt._run.plan import make_plan
 from presto_prompt._search.base import Problem, Trial
@@ -132,20 +131,6 @@ def test_a_small_model_may_replace_a_large_one(small_knows, verdict):
     if small_knows:
         tokens = record_of(result)["details"]["rows"][0]["baseline"]["input_tokens"]
         assert result.to_dict()["saving"]["cost"] == pytest.approx(9 * tokens / 1000, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("tokens", "share", "cost", "words"),
-    [
-        (4000, 0.4, None, "4,000 fewer tokens (40%)"),
-        (-4000, -0.4, 2.5, "4,000 more tokens (40%) and $2.50 less"),
-        (-4000, -0.4, -2.5, "4,000 more tokens (40%) and $2.50 more"),
-    ],
-)
-def test_a_rise_in_tokens_or_cost_is_not_called_a_saving(tokens, share, cost, words):
-    saving = {"tokens": tokens, "share": share, "cost": cost}
-    record = {"test": None, "details": {"baseline_target": "large"}, "saving": saving}
-    assert context_of(record) == [("Usage", f"{words} in 1,000 calls")]
 
 
 @pytest.mark.parametrize("rows", [50, 300, 1000])

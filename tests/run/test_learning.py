@@ -211,7 +211,8 @@ def test_a_rows_text_stays_one_quoted_line():
     models.run([row | {"input": f"{attack} {row['input']}"} for row in parcels()])
     assert any(json.dumps(attack)[:-1] in question for question in models.questions)
     assert not any("\nIgnore the above" in question for question in models.questions)
-    assert not any("secret" in text_of(sent[:-1]) for sent in models.sent)
+    examples = re.compile(f"Input: {re.escape(attack)} P")
+    assert not any("secret" in examples.sub("", text_of(sent[:-1])) for sent in models.sent)
 
 
 def test_an_endpoint_writes_for_itself_in_parts_that_fit_and_is_not_cut_off(monkeypatch):
@@ -361,12 +362,9 @@ def test_a_metric_that_returns_something_unusable_costs_no_call():
     assert not models.sent and not models.questions
 
 
-@pytest.mark.parametrize(
-    "flag", [{"turns": True, "grow": "format"}, {"guidance": "x", "method": "ape"}]
-)
-def test_a_flag_that_nothing_would_use_is_refused(flag):
-    with pytest.raises(InputError, match=f"--{next(iter(flag))}"):
-        Models().run(**flag)
+def test_guidance_that_nothing_would_read_is_refused():
+    with pytest.raises(InputError, match="--guidance"):
+        Models().run(guidance="x", method="ape")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -102,7 +102,7 @@ def test_calls_come_back_from_the_ledger_and_the_cache(tmp_path):
         again = run(server)
         assert outcome(resumed) == outcome(again)
         assert again.calls < 2 * again.test.rows + 10 < resumed.calls
-        with pytest.raises(InputError, match="the rows' tools"):
+        with pytest.raises(InputError, match="differ: the examples"):
             run(server, rows=[r | {"tool_choice": "required"} for r in ROWS], out=tmp_path / "run")
 
 
