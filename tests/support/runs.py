@@ -18,8 +18,8 @@ COMMAND = [sys.executable, "-m", "presto_prompt"]
 
 
 def record_of(result):
-    """The run's result.json."""
-    return json.loads((result.folder / "result.json").read_text())
+    """The run's result.json as it was then. A later run in the same folder replaces the file."""
+    return json.loads(json.dumps(result._record.model_dump()))
 
 
 def outcome(result):

@@ -150,5 +150,5 @@ def test_a_search_leaves_no_file_and_the_global_generators_alone(tmp_path, monke
 def test_a_missing_package_comes_with_its_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, CmaEs.__module__)
     monkeypatch.setitem(sys.modules, "cma", None)
-    with pytest.raises(InputError, match='pip install "botorch.*" "cma'):
+    with pytest.raises(InputError, match=r'pip install "botorch.*" "cma'):
         InstructZero(ScriptedWorkshop().problem())
