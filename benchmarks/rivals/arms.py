@@ -5,17 +5,18 @@ import json
 import random
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import with_gepa
 from task import Task
 
-from presto_prompt import Result, optimize
-from presto_prompt._history.candidates import Candidate
+from presto_prompt import optimize
+from presto_prompt._calls.recheck import PROBES
+from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._run.record import CandidateRecord, Record, read_record, winner_of
-from presto_prompt._task.additions import example_turn
+from presto_prompt._run.plan import demand_of
+from presto_prompt._run.record import CandidateRecord, Record
 
 _OWN_TEST_ROWS = 2  # A run needs some. Every arm is tested on all the rows afterwards.
 
@@ -29,27 +30,29 @@ class Found:
 
 def _arguments(task: Task, calls: int) -> dict[str, Any]:
     """The cap leaves `calls` for the check, the writer and the search, beside its reserve."""
-    splits = task.job.splits
+    prepared = task.job.task
     rows, test = (
         [{"input": row.inputs["input"], "output": row.answers[0]} for row in side]
-        for side in (task.job.open_rows, splits.test[:_OWN_TEST_ROWS])
+        for side in (prepared.open_rows, prepared.test[:_OWN_TEST_ROWS])
     )
     cap = calls + 2 * _OWN_TEST_ROWS
-    if task.job.demand.is_billed:
-        cap += min(32, cap // 9)
+    if demand_of(task.job).is_billed:
+        cap += min(32 + PROBES, cap // 9)
     return task.arguments | {"examples": rows, "test": test, "max_calls": cap}
 
 
 def _found(record: Record) -> Found:
     def calls(role: str) -> int:
-        spend = (s for s in record["details"]["spend"] if s["phase"] != "test")
-        return sum(s["calls"] + s["cached"] for s in spend if s["role"] == role)
+        spend = (s for s in record.details.spend if s.phase != "test")
+        return sum(s.calls + s.cached for s in spend if s.role == role)
 
-    return Found(winner_of(record), calls("target"), calls("proposer"))
+    return Found(replace(record.winning, model=None), calls("target"), calls("proposer"))
 
 
-def _auto(task: Task, calls: int) -> Result:
-    return optimize(**_arguments(task, calls), turns=True, out=task.folder / f"auto-{calls}")
+def _auto(task: Task, calls: int) -> Record:
+    out = task.folder / f"auto-{calls}"
+    optimize(**_arguments(task, calls), turns=True, out=out)
+    return Record.read(out)
 
 
 def _passed_through(pick: int, **wanted: object) -> Callable[[Task, argparse.Namespace], Found]:
@@ -58,23 +61,24 @@ def _passed_through(pick: int, **wanted: object) -> Callable[[Task, argparse.Nam
     def find(task: Task, flags: argparse.Namespace) -> Found:
         def parts(entry: CandidateRecord) -> dict[str, object]:
             has = {
-                name: bool(entry.get(name)) for name in ("has_guide", "turns", "examples", "rules")
+                name: bool(getattr(entry, name))
+                for name in ("has_guide", "turns", "examples", "rules")
             }
-            return has | {"is_rewrite": entry["origin"] in ("rewrite", "proposer")}
+            return has | {"is_rewrite": entry.origin in ("rewrite", "proposer")}
 
-        entries = _auto(task, flags.calls)._record["details"]["candidates"]
+        entries = _auto(task, flags.calls).details.candidates
         entry = [e for e in entries if wanted.items() <= parts(e).items()][pick]
-        return Found(Prompt(entry["instruction"], tuple(entry["turns"])))
+        pairs = zip(entry.turns[::2], entry.turns[1::2], strict=True)
+        turns = tuple(Demo.of({"turn": asked}, reply) for asked, reply in pairs)
+        return Found(replace(task.with_text(entry.instruction), examples=turns, as_turns=True))
 
     return find
 
 
 def _first_examples(task: Task, flags: argparse.Namespace) -> Found:
     """The starting prompt, with the turns that a run would begin with. It takes no run."""
-    job = task.job
-    examples = job.learning.roles.examples
-    parts = Candidate("", "addition", job.template.baseline, examples=examples, as_turns=True)
-    return Found(job.composer.compose(parts).prompt)
+    prepared = task.job.task
+    return Found(task.with_turns(prepared.open_rows[index] for index in prepared.roles.examples))
 
 
 def _gepa(task: Task, flags: argparse.Namespace) -> Found:
@@ -85,19 +89,20 @@ def _gepa_with_examples(task: Task, flags: argparse.Namespace) -> Found:
     """Those of our winner or, if it has no turns, the first that the run tried."""
     theirs = json.loads((task.folder / "gepa.json").read_text())
     text = (task.folder / "gepa.txt").read_text()
-    turns = winner_of(_auto(task, flags.calls)._record).turns
-    turns = turns or ARMS["examples"](task, flags).prompt.turns
-    return Found(Prompt(text, turns), theirs["calls"], theirs["writer_calls"])
+    ours = _auto(task, flags.calls).winning
+    ours = ours if ours.example_turns else ARMS["examples"](task, flags).prompt
+    prompt = replace(task.with_text(text), examples=ours.examples, as_turns=True)
+    return Found(prompt, theirs["calls"], theirs["writer_calls"])
 
 
 def _random_examples(task: Task, flags: argparse.Namespace) -> Found:
     """The starting prompt, with random rows as turns until it is as long as our winner."""
-    tokens, template = winner_of(_auto(task, flags.calls)._record).tokens, task.job.template
-    rows, prompt = sorted(task.job.open_rows, key=lambda row: row.key), Prompt(template.baseline)
-    for row in random.Random(flags.seed).sample(rows, len(rows)):
-        if prompt.tokens >= tokens:
+    tokens = _auto(task, flags.calls).winning.tokens
+    rows = sorted(task.job.task.open_rows, key=lambda row: row.key)
+    rows = random.Random(flags.seed).sample(rows, len(rows))
+    for count in range(len(rows) + 1):
+        if (prompt := task.with_turns(rows[:count])).tokens >= tokens:
             break
-        prompt = Prompt(prompt.text, prompt.turns + example_turn(row, template))
     return Found(prompt)
 
 
@@ -107,13 +112,13 @@ def _earlier(task: Task, flags: argparse.Namespace) -> Found:
     arguments = json.dumps(_arguments(task, flags.calls) | {"out": str(out)})
     code = "import json, sys, presto_prompt; presto_prompt.optimize(**json.load(sys.stdin))"
     subprocess.run([flags.earlier_python, "-c", code], input=arguments, text=True, check=True)
-    return _found(read_record(out))
+    return _found(Record.read(out))
 
 
 ARMS: dict[str, Callable[[Task, argparse.Namespace], Found]] = {
-    "prompt": lambda task, flags: Found(Prompt(task.job.template.baseline)),
-    "auto": lambda task, flags: _found(_auto(task, flags.calls)._record),
-    "auto-tenth": lambda task, flags: _found(_auto(task, flags.calls // 10)._record),
+    "prompt": lambda task, flags: Found(task.job.task.baseline),
+    "auto": lambda task, flags: _found(_auto(task, flags.calls)),
+    "auto-tenth": lambda task, flags: _found(_auto(task, flags.calls // 10)),
     "first-examples": _first_examples,
     "gepa": _gepa,
     "gepa-examples": _gepa_with_examples,

@@ -11,7 +11,6 @@ import numpy as np
 from run import parser_of_flags
 from task import Task, open_task
 
-from presto_prompt._history.candidates import Candidate
 from presto_prompt._messages import Message
 from presto_prompt._whitebox.engine.model import LocalModel, open_model
 from presto_prompt._whitebox.engine.prompts import Prompts
@@ -20,7 +19,7 @@ from presto_prompt._whitebox.pooling import as_pairs
 
 def likelihoods(task: Task, model: LocalModel) -> np.ndarray:
     """(open rows,) the log-likelihood of each row's own label."""
-    pairs, prompt = as_pairs(task.job.open_rows), task.job.template.baseline
+    pairs, prompt = as_pairs(task.job.task.open_rows), task.job.task.baseline.text
     begun = Message(role="assistant", content="Output:")
     chats = ([Message(role="user", content=f"{prompt}\n\nInput: {x}"), begun] for x, _ in pairs)
     prompts = Prompts([model.encode(model.chat(chat)) for chat in chats])
@@ -29,9 +28,9 @@ def likelihoods(task: Task, model: LocalModel) -> np.ndarray:
 
 
 def first_by(order: Sequence[int], task: Task) -> tuple[int, ...]:
-    topics, left = task.job.learning.rows.topics, list(order)
+    topics, left = task.job.task.rows.topics, list(order)
     chosen = []
-    for place in task.job.learning.roles.examples:
+    for place in task.job.task.roles.examples:
         chosen.append(next(other for other in left if topics[other] == topics[place]))
         left.remove(chosen[-1])
     return tuple(chosen)
@@ -40,12 +39,13 @@ def first_by(order: Sequence[int], task: Task) -> tuple[int, ...]:
 def measure(task: Task, model: LocalModel) -> np.ndarray:
     """(3, rows) the scores with our examples, the likeliest and the least likely."""
     job, order = task.job, likelihoods(task, model).argsort().tolist()
-    choices = [job.learning.roles.examples, first_by(order[::-1], task), first_by(order, task)]
-    rows = [row for place, row in enumerate(job.open_rows) if not any(place in c for c in choices)]
+    choices = [job.task.roles.examples, first_by(order[::-1], task), first_by(order, task)]
+    rows = [
+        row for place, row in enumerate(job.task.open_rows) if not any(place in c for c in choices)
+    ]
     scores = []
     for examples in choices:
-        parts = Candidate("", "addition", job.template.baseline, examples=examples, as_turns=True)
-        prompt = job.composer.compose(parts).prompt
+        prompt = task.with_turns(job.task.open_rows[place] for place in examples)
         scores.append([r.score for r in task.evaluator.score([(prompt, row) for row in rows])])
     return 100 * np.nan_to_num(scores)
 

@@ -19,13 +19,13 @@ from task import Task, open_task
 
 def tested(task: Task, found: Found) -> dict[str, object]:
     start = time.perf_counter()
-    rollouts = task.evaluator.score([(found.prompt, row) for row in task.job.splits.test])
+    rollouts = task.evaluator.score([(found.prompt, row) for row in task.job.task.test])
     return {
         "seconds": round(time.perf_counter() - start, 1),
         "calls": found.calls,
         "writer_calls": found.writer_calls,
         "input_tokens": round(fmean(rollout.usage.input_tokens for rollout in rollouts)),
-        "rows": [row.key[:8] for row in task.job.splits.test],
+        "rows": [row.key[:8] for row in task.job.task.test],
         "scores": np.nan_to_num([rollout.score for rollout in rollouts]).round(3).tolist(),
     }
 

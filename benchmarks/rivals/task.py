@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,12 +12,15 @@ from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session
+from presto_prompt._data.example import Example
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._run.job import Job, prepare
+from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._run.job import Job, open_job
 from presto_prompt._settings.models import make_proposer
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task.rows import fields_of
+from presto_prompt._task.task import demo_of
 from presto_prompt._writers.proposer import Proposer
 
 
@@ -28,6 +31,14 @@ class Task:
     evaluator: Evaluator
     writer: Proposer
     folder: Path
+
+    def with_text(self, text: str) -> Prompt:
+        """The starting prompt, with this text in place of its instruction."""
+        return Prompt(self.job.task.template, text)
+
+    def with_turns(self, rows: Iterable[Example]) -> Prompt:
+        """The starting prompt, with these rows as chat turns."""
+        return replace(self.job.task.baseline, examples=tuple(map(demo_of, rows)), as_turns=True)
 
 
 @contextmanager
@@ -51,7 +62,7 @@ def open_task(name: str, flags: argparse.Namespace) -> Iterator[Task]:
     if flags.rubric:
         judge = {"judge": arguments["proposer"], "judge_base_url": flags.writer_base_url}
         arguments |= judge | {"rubric": flags.rubric}
-    job = prepare(Optimize(**arguments))
+    job = open_job(Optimize(**arguments))
     folder.mkdir(parents=True, exist_ok=True)
     with (
         closing(Ledger(folder / "ledger.sqlite")) as ledger,

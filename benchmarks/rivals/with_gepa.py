@@ -25,7 +25,7 @@ class Adapter:
         self, batch: list[Example], candidate: dict[str, str], capture_traces: bool = False
     ) -> gepa.EvaluationBatch:
         self.calls += len(batch)
-        prompt = Prompt(candidate["instruction"])
+        prompt = self._task.with_text(candidate["instruction"])
         rollouts = self._task.evaluator.score([(prompt, row) for row in batch])
         scores = np.nan_to_num([rollout.score for rollout in rollouts]).tolist()
         outputs = [rollout.output for rollout in rollouts]
@@ -55,11 +55,11 @@ class Adapter:
 def optimise(task: Task, calls: int) -> tuple[Prompt, int, int]:
     """Returns the best prompt, the calls to the target, and the calls to the writer."""
     job, adapter = task.job, Adapter(task)
-    rows = sorted(job.open_rows, key=lambda row: row.key)
+    rows = sorted(job.task.open_rows, key=lambda row: row.key)
     random.Random(job.settings.seed).shuffle(rows)
     validation = calls // _CALLS_PER_VALIDATION_ROW
     result = gepa.optimize(
-        {"instruction": job.template.baseline},
+        {"instruction": job.task.baseline.text},
         rows[validation:],
         rows[:validation],
         adapter=adapter,
@@ -67,4 +67,5 @@ def optimise(task: Task, calls: int) -> tuple[Prompt, int, int]:
         max_metric_calls=calls,
         seed=job.settings.seed,
     )
-    return Prompt(result.best_candidate["instruction"]), adapter.calls, adapter.reflections
+    best = task.with_text(result.best_candidate["instruction"])
+    return best, adapter.calls, adapter.reflections

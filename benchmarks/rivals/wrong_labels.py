@@ -13,9 +13,10 @@ from run import parser_of_flags
 from task import Task, open_task
 
 from presto_prompt._data.example import Example
-from presto_prompt._history.candidates import Candidate
 from presto_prompt._metrics import Grade
 from presto_prompt._run.suspects import among_tested
+from presto_prompt._task.roles import assign_roles
+from presto_prompt._task.rows import OpenRows
 
 SHARE, DRAWS = 0.05, 50
 
@@ -33,24 +34,23 @@ def flipped(rows: Sequence[Example], chance: random.Random) -> list[Example]:
 
 def measure(task: Task) -> tuple[float, float, float]:
     """Returns the prompt's score on the true labels, and the precision and the recall."""
-    job, chance, metric = task.job, random.Random(0), task.job.metric
-    open_rows, exemplars = flipped(job.open_rows, chance), len(job.splits.exemplars)
-    splits = replace(job.splits, exemplars=open_rows[:exemplars], search=open_rows[exemplars:])
-    examples = replace(job.learning, splits=splits).roles.examples
-    parts = Candidate("", "addition", job.template.baseline, examples=examples, as_turns=True)
-    prompt = replace(job.composer, rows=open_rows).compose(parts).prompt
-    rollouts = task.evaluator.score([(prompt, row) for row in splits.test])
+    prepared, chance, metric = task.job.task, random.Random(0), task.job.metric
+    open_rows, test = flipped(prepared.open_rows, chance), prepared.test
+    exemplars, seed = len(prepared.exemplars), task.job.settings.seed
+    roles = assign_roles(OpenRows(open_rows), exemplars, prepared.sources, seed)
+    prompt = task.with_turns(open_rows[index] for index in roles.examples)
+    rollouts = task.evaluator.score([(prompt, row) for row in test])
     found = right = planted = 0
     for _ in range(DRAWS):
-        rows = flipped(splits.test, chance)
-        wrong = [row.inputs for row, true in zip(rows, splits.test, strict=True) if row != true]
+        rows = flipped(test, chance)
+        wrong = [row.inputs for row, true in zip(rows, test, strict=True) if row != true]
         graded = [
             replace(r, grade=Grade(metric.label(r.output) == metric.label(row.answers[0])))
             for r, row in zip(rollouts, rows, strict=True)
         ]
         suspects = among_tested(open_rows, rows, graded, metric)
         found, planted = found + len(suspects), planted + len(wrong)
-        right += sum(suspect["inputs"] in wrong for suspect in suspects)
+        right += sum(suspect.inputs in wrong for suspect in suspects)
     return sum(r.score for r in rollouts) / len(rollouts), right / max(1, found), right / planted
 
 
