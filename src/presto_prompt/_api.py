@@ -82,7 +82,7 @@ def optimize(settings: Optimize) -> Result:
     """Find a better instruction for `target`, and test it on rows that the search never saw.
 
     `examples` is a path, a list of dicts, a data frame or a Hugging Face data set. `target` is a
-    name such as "openai:gpt-4.1-mini" or "hf:ID", or a callable, sync or async, from a list of
+    name such as "openai:gpt-6-luna" or "hf:ID", or a callable, sync or async, from a list of
     chat messages to the reply. `prompt` is your current prompt, as text or chat messages.
 
     The other arguments are the flags of `presto optimize`, with underscores. The same call

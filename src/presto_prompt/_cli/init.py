@@ -36,7 +36,7 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "examples": ("Your rows. `presto inspect` shows how they are read.", None),
     "input": ("The columns that the model reads.", None),
     "output": ("The column of right answers.", None),
-    "target": ("The model that the prompt is for, as PROVIDER:NAME.", "openai:gpt-4.1-mini"),
+    "target": ("The model that the prompt is for, as PROVIDER:NAME.", "openai:gpt-6-luna"),
     "base_url": ("For a server of your own or a gateway.", "http://localhost:8000/v1"),
     "api_key_env": ("The variable that holds that server's key.", "MY_SERVER_KEY"),
     "price": ("Dollars per million tokens in and out, if presto does not know them.", [0.4, 1.6]),
