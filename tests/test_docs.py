@@ -91,6 +91,8 @@ def test_examples_run(page, workplace, monkeypatch, capsys):
             max_calls=600,
             candidates=[tasks.BEST],
         )
+        stored = Path("runs/tickets/result.json")  # As if the provider itself had answered.
+        stored.write_text(stored.read_text().replace(f'"{workplace.url}"', "null"))
     if page.stem == "dspy":
         dspy = pytest.importorskip("dspy")
         scripted = dspy.LM("openai/m", api_base=workplace.url, api_key="none", model_type="chat")
