@@ -111,8 +111,9 @@ class Presto(Teleprompter):
                 stacklevel=2,
             )
             result = Result.load(folder)
-        compiled = with_instructions(program, result.prompts)
-        compiled.presto_results, compiled._compiled = _by_predictor(result), True
+        # The LMs of `program` have rows in their history, which DSPy would save.
+        compiled = with_instructions(student, result.prompts)
+        compiled.presto_results, compiled._compiled = _Unsaved(_by_predictor(result)), True
         return compiled
 
     def _settings_for(
@@ -204,6 +205,16 @@ class _Writing:
         """As one text, since only that form takes the LM's own settings."""
         (output, *_) = self._lm(text)
         return output.get("text") if isinstance(output, dict) else output
+
+
+class _Unsaved(dict[str, Result]):
+    """Pickled as an empty dict, since results hold the test rows and need presto to load."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+    def __deepcopy__(self, memo: object) -> "_Unsaved":
+        return _Unsaved(self)
 
 
 def _by_predictor(result: Result) -> dict[str, Result]:

@@ -82,6 +82,8 @@ class Endpoint(Target):
         self.takes_format = _FORMAT not in self._server.ignores
         self.name = f"{provider}:{model}"
         self.custom_url = self._access.public_url if self._access.is_custom else None
+        self.address, self.is_loopback = self._access.public_url, self._access.is_loopback
+        self.api_key_env = api_key_env
         self.concurrency = preset.concurrency
         self.billed = not self._prices.is_free
         self.max_tokens = self._parameters.max_tokens

@@ -48,10 +48,12 @@ def config(details: Details, prompt: Prompt) -> str:
     if renamed := [f"{name}: vars[{json.dumps(c)}]" for c, name in variables.items() if c != name]:
         options["transformVars"] = f"({{ ...vars, {', '.join(renamed)} }})"
     if details.judge is not None:
-        options["provider"] = _provider(details.judge, {})
+        options["provider"] = _provider(details.judge, details.judge.params)
     target = details.target
     if (prompt.model.name, prompt.model.base_url) != (target.name, target.base_url):
-        target = ModelRecord(name=prompt.model.name, base_url=prompt.model.base_url)
+        target = details.baseline_model or ModelRecord(
+            name=prompt.model.name, base_url=prompt.model.base_url
+        )
     rows = [row for row in details.rows if _is_data(row)]
     content = {
         # With line breaks in it, promptfoo never takes a prompt for a file's path.
@@ -64,6 +66,8 @@ def config(details: Details, prompt: Prompt) -> str:
         ],
     }
     notes = _notes(details, prompt.model, len(details.rows) - len(rows)) + grading.notes()
+    if any(model and model.table for model in (target, details.judge)):
+        notes.append("Add any headers or login that these models have in presto.toml.")
     body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return "".join(f"# {note}\n" for note in notes) + body
 

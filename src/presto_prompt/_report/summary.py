@@ -23,7 +23,7 @@ from presto_prompt._report.text import (
 from presto_prompt._run.confirm import flags_to_repeat
 from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
-from presto_prompt._run.plan import Plan
+from presto_prompt._run.plan import Destination, Plan
 from presto_prompt._run.record import RECOMMENDING, Record, Saving
 from presto_prompt._task import reasoning
 
@@ -58,8 +58,16 @@ def of_plan(plan: Plan) -> str:
     )
     facts["Downloads"] = ", ".join(sizes) or "none"
     facts["Time"] = f"roughly {duration(plan.seconds)}"
-    entries = [*facts.items(), *(("Warning", text) for text in plan.warnings)]
+    entries = [*facts.items(), *(("Sends", _in_words(each)) for each in plan.destinations)]
+    entries += [("Warning", text) for text in plan.warnings]
     return "\n".join(_entry(heading, text) for heading, text in entries)
+
+
+def _in_words(destination: Destination) -> str:
+    where = "on this machine" if destination.is_local else "wherever your code sends them"
+    if destination.address:
+        where = f"at {destination.address}" + f" {where}" * destination.is_local
+    return f"to the {destination.role} {destination.model}, {where}: {destination.rows}"
 
 
 def headline(record: Record) -> str:

@@ -1,12 +1,14 @@
 """Confirm a finished run on fresh rows: `evaluate --run`."""
 
+import shlex
 from typing import Any
 
 from presto_prompt._data.copies import cluster_numbers, learnt_from
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._run.earlier import learnt_by
-from presto_prompt._run.record import Details, Record
+from presto_prompt._run.record import Details, ModelRecord, Record
+from presto_prompt._settings.models import model_of
 from presto_prompt._settings.settings import Evaluate
 from presto_prompt._task.task import Task
 
@@ -25,15 +27,11 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
         )
     if not record.has_new_winner:
         raise InputError(f"{settings.run} has no new instruction to confirm. Use --prompt instead.")
-    # A run's folder may come from someone else, so it never chooses code to run or where keys go.
-    if settings.target is None and (target.base_url or ":" not in target.name):
-        raise InputError("Repeat the run's --target, with its --base-url if it had one.")
-    if settings.target is None and target.name.startswith("python:"):
-        raise InputError(f"Repeat the run's --target {target.name}.")
+    _require_named(settings, "target", target)
     if settings.metric is None and metric.is_function:
         raise InputError(f"Repeat the run's --metric {metric.name}.")
-    if settings.judge is None and details.judge and _has_own_judge(details):
-        raise InputError(f"Repeat the run's {' '.join(details.judge.flags('judge'))}.")
+    if judge := _own_judge(details):
+        _require_named(settings, "judge", judge)
     if settings.reasoning and not template.answer_cue:
         raise InputError(f"{settings.run} was searched without --reasoning. Leave it out.")
     remembered: dict[str, Any] = {
@@ -41,7 +39,10 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
         "input": template.columns,
         "answer_field": metric.answer_field,
     }
-    if settings.target in (None, target.name, [target.name]):
+    is_several = isinstance(settings.target, list | tuple) and len(settings.target) > 1
+    if not is_several and (
+        (named := model_of(settings, "target")) is None or named.model == target.name
+    ):
         remembered |= {"params": target.params or None, "max_tokens": details.max_tokens}
     if settings.metric is None:
         remembered |= {"metric": metric.name, "rubric": metric.rubric}
@@ -52,12 +53,11 @@ def as_in_run(settings: Evaluate, record: Record) -> Evaluate:
 
 def flags_to_repeat(details: Details) -> list[str]:
     """What `as_in_run` does not take from the folder."""
-    target = details.target
-    is_named = target.base_url or target.api_key_env or target.name.startswith("python:")
+    judge = _own_judge(details)
     return [
-        *(target.flags() if is_named else ()),
+        *(details.target.flags() if ":" in details.target.name else ()),
         *(("--metric", details.metric.name) if details.metric.is_function else ()),
-        *(details.judge.flags("judge") if details.judge and _has_own_judge(details) else ()),
+        *(judge.flags("judge") if judge else ()),
     ]
 
 
@@ -84,6 +84,30 @@ def fresh_rows(
     return fresh
 
 
-def _has_own_judge(details: Details) -> bool:
+def _require_named(settings: Evaluate, role: str, model: ModelRecord) -> None:
+    """A run's folder may come from someone else, so it never chooses code to run or where keys go.
+
+    Nor does the run's model go to its provider for want of the address or the key that it had.
+    """
+    named, kind = model_of(settings, role), model.name.partition(":")[0]
+    if named is None:
+        is_code = ":" not in model.name or kind == "python"
+        lacks = [role == "judge", is_code, model.base_url, model.api_key_env, model.table]
+    elif named.model == model.name and not named.base_url:
+        lacks = [model.base_url, model.api_key_env and not named.api_key_env]
+    else:
+        lacks = []
+    if any(lacks):
+        raise InputError(f"Repeat the run's {shlex.join(model.flags(role))}.")
+
+
+def _own_judge(details: Details) -> ModelRecord | None:
+    """None if there was no judge, or the target judged."""
     judge, target = details.judge, details.target
-    return judge is not None and (judge.name, judge.base_url) != (target.name, target.base_url)
+    if judge is None:
+        return None
+    is_target = all(
+        getattr(judge, field) == getattr(target, field)
+        for field in ("name", "base_url", "api_key_env")
+    )
+    return None if is_target and not judge.table else judge

@@ -30,7 +30,7 @@ from presto_prompt._run import evaluation_record as stored
 from presto_prompt._run.confirm import as_in_run, fresh_rows
 from presto_prompt._run.earlier import rows_in
 from presto_prompt._run.folder import open_evaluation
-from presto_prompt._run.plan import Plan
+from presto_prompt._run.plan import Destination, Plan
 from presto_prompt._run.record import Record
 from presto_prompt._run.warnings import of_low_scores
 from presto_prompt._settings.models import (
@@ -219,12 +219,19 @@ def make_plan(job: EvaluationJob) -> Plan:
     facts["Metric"] = job.metric.explanation
     if (cue := job.prompts[-1].template.answer_cue) is not None:
         facts["Reasoning"] = reasoning.explain(cue)
+    rows = f"{len(job.rows):,} rows"
+    destinations = [Destination.of("target", target, rows) for target in targets]
+    if (judge := job.entries[0][0].judge) is not None:
+        destinations.append(
+            Destination.of("judge", judge, f"{rows}, with their answers and replies")
+        )
     return Plan.of(
         usage,
         cap,
         downloads={n: size for target in targets for n, size in target.downloads().items()},
         facts=facts,
         splits={"test": len(job.rows)},
+        destinations=list(dict.fromkeys(destinations)),
         warnings=job.warnings,
     )
 

@@ -79,6 +79,9 @@ class Better:
         """The expected time of work that takes no call."""
         return 0
 
+    def whitebox_name(self) -> str | None:
+        return None
+
     def downloads(self) -> dict[str, int | None]:
         return {}
 

@@ -15,6 +15,8 @@ from presto_prompt._eval.preflight import first_rows
 from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import detectable_gain, rows_for_margin
 from presto_prompt._messages import estimate_tokens
+from presto_prompt._models.base import Target
+from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.allocation import Allocation, Demand, allocate
@@ -40,6 +42,23 @@ _SCORES_PER_WRITING = 120
 
 
 @dataclass(frozen=True)
+class Destination:
+    """A model that reads rows. A function has no `address`, and may send them anywhere."""
+
+    role: str
+    model: str
+    address: str | None
+    is_local: bool  # whether it is on this machine
+    rows: str  # which of them, in words
+
+    @classmethod
+    def of(cls, role: str, model: Target, rows: str) -> "Destination":
+        if isinstance(model, Endpoint):
+            return cls(role, model.name, model.address, model.is_loopback, rows)
+        return cls(role, model.name, None, model.is_local, rows)
+
+
+@dataclass(frozen=True)
 class Plan:
     """Estimates for a search that uses its whole share."""
 
@@ -54,6 +73,7 @@ class Plan:
     facts: dict[str, str]  # a heading and a sentence for each choice that was made
     splits: dict[str, int]
     warnings: list[str]
+    destinations: list[Destination]
     classes: dict[str, tuple[int, int, int]] = field(default_factory=dict)
     detectable_gain: float | None = None
 
@@ -99,6 +119,7 @@ def make_plan(job: Job) -> Plan:
             "test": allocation.test_rows,
         },
         warnings=list(dict.fromkeys(warnings)),
+        destinations=_destinations(job, allocation),
         classes=class_counts(task.splits),
         detectable_gain=detectable_gain(len(set(task.test_clusters[: allocation.test_rows]))),
     )
@@ -187,6 +208,22 @@ def _proposals(job: Job, allocation: Allocation) -> Usage:
         read += prompt + round(min(rows, parts * TOKENS_OF_A_PART) / max(1, count))
     each = estimate.one_call(job.models.proposer, read, written)
     return each * (min(count, most.cost / each.cost) if each.cost else count)
+
+
+def _destinations(job: Job, allocation: Allocation) -> list[Destination]:
+    models, opened = job.models, f"up to {len(job.task.open_rows):,} open rows"
+    tested = f"{allocation.test_rows:,} test rows"
+    read = f"{opened}, with their answers, and no test row"
+    rows = {
+        "target": (models.target, f"{opened}, some with answers as examples, and {tested}"),
+        "judge": (models.judge, f"{opened} and {tested}, with their answers and replies"),
+        "proposer": (models.proposer, read),
+        "baseline": (models.baseline, f"{len(check_rows(job)):,} open rows and {tested}"),
+    }
+    found = [Destination.of(role, model, text) for role, (model, text) in rows.items() if model]
+    if whitebox := job.mode.whitebox_name():
+        found.append(Destination("white box", whitebox, None, True, read))
+    return found
 
 
 def _facts(job: Job, allocation: Allocation) -> dict[str, str]:

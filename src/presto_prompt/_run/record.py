@@ -14,6 +14,7 @@ from presto_prompt._files import write_whole
 from presto_prompt._history.candidates import Origin
 from presto_prompt._history.history import CurvePoint
 from presto_prompt._messages import estimate_tokens
+from presto_prompt._models.presets import PRESETS
 from presto_prompt._prompt import file as prompt_file
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import Template
@@ -134,14 +135,18 @@ class ModelRecord(Stored):
     name: str
     base_url: str | None = None  # unless it is the provider's own
     api_key_env: str | None = None
-    params: dict[str, Any] = {}  # as the user gave them
+    params: dict[str, Any] = {}  # the target's as the user gave them; of others, those for privacy
+    table: str | None = None  # its name in [models], if that says more of it than flags can
 
     def flags(self, role: str = "target") -> list[str]:
-        """The flags that reach this model again, at its own address."""
+        """The flags that reach this model again, whatever address other settings give."""
+        if self.table:
+            return [f"--{role}", self.table]
         start = "--" if role == "target" else f"--{role}-"
+        preset = PRESETS.get(self.name.partition(":")[0])
         flags = {
             f"--{role}": self.name,
-            f"{start}base-url": self.base_url,
+            f"{start}base-url": self.base_url or (preset and preset.base_url),
             f"{start}api-key-env": self.api_key_env,
         }
         return [word for flag, value in flags.items() if value for word in (flag, value)]
@@ -162,6 +167,7 @@ class Details(Stored):
     judge: ModelRecord | None = None
     proposer: str | None = None
     baseline_target: str | None = None
+    baseline_model: ModelRecord | None = None  # how that one was reached
     variables: dict[str, str] = {}
     max_tokens: int
     metric: MetricRecord

@@ -18,7 +18,8 @@ from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._models.base import Target
 from presto_prompt._models.endpoint import Endpoint
-from presto_prompt._models.parameters import SYSTEM_ROLE
+from presto_prompt._models.parameters import SYSTEM_ROLE, privacy_settings
+from presto_prompt._models.presets import PRESETS
 from presto_prompt._prompt.prompt import Model, Prompt
 from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
@@ -93,15 +94,23 @@ def with_spend(record: schema.Record, ledger: Ledger) -> schema.Record:
 
 
 def model_record(settings: Optimize, role: str, model: Target) -> schema.ModelRecord:
-    """A judge that the user did not name is reached as the target is."""
     entry = model_of(settings, role)
-    if entry is None and settings.judge_base_url is None:
-        entry = model_of(settings, "target")
+    params = dict(entry.params or {}) if entry else {}
+    if not isinstance(model, Endpoint):
+        return schema.ModelRecord(name=model.name, params=params)
+    named = getattr(settings, role)
+    needs_table = entry and (
+        entry.headers
+        or (params and role != "target")
+        or not (entry.base_url or PRESETS[model.name.partition(":")[0]].base_url)
+        or {"@", "?"} & set(entry.base_url or "")  # A login or a key in it is not recorded.
+    )
     return schema.ModelRecord(
         name=model.name,
-        base_url=_address(model),
-        api_key_env=entry.api_key_env if entry else settings.judge_api_key_env,
-        params=dict(entry.params or {}) if entry and role == "target" else {},
+        base_url=model.custom_url,
+        api_key_env=model.api_key_env,
+        params=params if role == "target" else privacy_settings(model.parameters(1)),
+        table=named if needs_table and named in settings.models else None,
     )
 
 
@@ -201,6 +210,9 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
         judge=model_record(settings, "judge", models.judge) if models.judge else None,
         proposer=models.proposer.name if models.proposer and has_written else None,
         baseline_target=models.baseline.name if models.baseline else None,
+        baseline_model=(
+            model_record(settings, "baseline_target", models.baseline) if models.baseline else None
+        ),
         variables=task.variables,
         max_tokens=_reply_limit(job, evaluator),
         metric=schema.MetricRecord(

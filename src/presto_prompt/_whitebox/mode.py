@@ -123,6 +123,9 @@ class Paper(Better):
             ranking = likelihood.tokens_to_rank(likelihood.rows_to_rank_by(self.task.search))
         return self._whitebox.seconds_for(tokens * draws + ranking * instructions)
 
+    def whitebox_name(self) -> str | None:
+        return self._whitebox.name if self._whitebox else None
+
     def downloads(self) -> dict[str, int | None]:
         return self._whitebox.downloads() if self._whitebox else {}
 
