@@ -1,69 +1,51 @@
-"""Seeded runs send the requests, and reach the results, that `expected.json` holds.
+"""Seeded runs send the requests, and reach the results, that the files in `snapshots` describe.
 
-A change that means to alter them records them again, with PRESTO_RECORD_PINS=1.
+A change that means to alter them records them again: `PRESTO_RECORD_PINS=1 pytest tests/pinned`.
 """
 
 import json
-import os
+import textwrap
 from pathlib import Path
 
 import pytest
 from support import scenarios, tasks
-from support.runs import record_of
 from support.server import ScriptedServer
+from support.snapshots import assert_snapshot, describe_requests, describe_run
 
 from presto_prompt._calls.progress import Observer
-from presto_prompt._hashing import digest
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._study.landscape import Landscape
 from presto_prompt._study.paper import runner, store
 from presto_prompt._study.paper.study import Study
 from presto_prompt._study.replay import replay_seeds
 
-EXPECTED = Path(__file__).with_name("expected.json")
+SNAPSHOTS = Path(__file__).with_name("snapshots")
 LANDSCAPE = Path(__file__).parents[2] / "benchmarks" / "landscapes" / "sum.npz"
 
 
-def assert_pinned(name, requests, found):
-    actual = {"requests": len(requests), "digest": digest(sorted(map(digest, requests)))} | found
-    expected = json.loads(EXPECTED.read_text())
-    if os.environ.get("PRESTO_RECORD_PINS"):
-        expected[name] = json.loads(json.dumps(actual))
-        EXPECTED.write_text(json.dumps(expected, indent=1, sort_keys=True) + "\n")
-    assert actual == expected[name]
-
-
-def found_by(result):
-    details = record_of(result)["details"]
-    candidates = [[c["instruction"], c["origin"], c["rows"]] for c in details["candidates"]]
-    return {
-        "winner": result.winner,
-        "verdict": result.verdict,
-        "test": [round(result.test.baseline, 6), round(result.test.score, 6), result.test.rows],
-        "calls": result.calls,
-        "stop_reason": result.stop_reason,
-        "search": digest([candidates, [[p["calls"], p["candidate"]] for p in details["curve"]]]),
-    }
+def assert_pinned(name, sections):
+    assert_snapshot(SNAPSHOTS / f"{name}.txt", sections)
 
 
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)
 def test_a_run(name, monkeypatch):
     sent = scenarios.script_models(monkeypatch)
     result = scenarios.run(name)
-    assert_pinned(name, sent, found_by(result))
+    assert_pinned(name, describe_run(result) | describe_requests(sent))
 
 
 @pytest.mark.parametrize("name", ["whitebox", "proposer", "ape"])
-def test_a_resumed_run(name, monkeypatch, tmp_path):
-    monkeypatch.delenv("PRESTO_RECORD_PINS", raising=False)
-    sent = scenarios.script_models(monkeypatch)
+def test_a_resumed_run_asks_and_finds_what_an_unbroken_one_does(name, monkeypatch, tmp_path):
+    sent, out = scenarios.script_models(monkeypatch), tmp_path / "run"
+    whole, unbroken = scenarios.run(name), list(map(json.dumps, sent))
+    monkeypatch.setenv("PRESTO_CACHE_DIR", str(tmp_path / "another cache"))
+    sent.clear()
     for calls in (20, 75, 78, 100, 120, 140):  # In the test, a resume would number a new sample.
         with pytest.raises(KeyboardInterrupt):
-            scenarios.run(name, out=tmp_path, callback=scenarios.stop_at(calls))
-    result = scenarios.run(name, out=tmp_path)
-    distinct = list({digest(request): request for request in sent}.values())
-    assert len(sent) - len(distinct) <= 6 * 3  # Each resume asks a few stored requests again.
-    assert_pinned(name, distinct, found_by(result))
+            scenarios.run(name, out=out, callback=scenarios.stop_at(calls))
+    assert describe_run(scenarios.run(name, out=out)) == describe_run(whole)
+    assert set(map(json.dumps, sent)) == set(unbroken)
+    assert len(sent) - len(unbroken) <= 6 * 3  # Each resume asks a few stored requests again.
 
 
 def test_a_dspy_compile():
@@ -87,8 +69,8 @@ def test_a_dspy_compile():
         with dspy.context(lm=lm):
             student = dspy.Predict(dspy.Signature("input -> output", tasks.PROMPT))
             compiled = optimizer.compile(student, trainset=examples)
-    requests = [request.body["messages"] for request in server.requests]
-    assert_pinned("dspy", requests, found_by(compiled.presto_results["self"]))
+    sent = [("m", {"messages": request.body["messages"]}) for request in server.requests]
+    assert_pinned("dspy", describe_run(compiled.presto_results["self"]) | describe_requests(sent))
 
 
 def test_a_study(monkeypatch, tmp_path):
@@ -111,13 +93,24 @@ def test_a_study(monkeypatch, tmp_path):
         rows=4,
     )
     runner.run(study, runner.prepare(study), Observer())
-    runs = {run.name: run for run in store.load_all(study.out, store.Run)}
-    found = {name: [r.winner, r.test, digest([r.trials, r.bills])] for name, r in runs.items()}
-    assert_pinned("study", sent, found)
+    found = {
+        run.name: [
+            f"winner: {run.winner}",
+            f"test: {run.test}",
+            f"bills: {run.bills}",
+            *(f"trial: {trial}" for trial in run.trials),
+        ]
+        for run in sorted(store.load_all(study.out, store.Run), key=lambda run: run.name)
+    }
+    assert_pinned("study", found | describe_requests(sent))
 
 
 @pytest.mark.parametrize("method", ["auto", "halving"])
 def test_a_replay(method):
     outcomes = replay_seeds(Landscape.load(LANDSCAPE), method, {}, 150, 2)
-    trials = [[trial.candidate, trial.rows] for outcome in outcomes for trial in outcome.trials]
-    assert_pinned(f"replay of {method}", trials, {"winners": [o.winner for o in outcomes]})
+    found = {}
+    for seed, outcome in enumerate(outcomes):
+        trials = (f"{t.candidate}:{','.join(map(str, t.rows))}" for t in outcome.trials)
+        heading = f"Seed {seed}, won by candidate {outcome.winner}. Each trial's candidate and rows"
+        found[heading] = textwrap.wrap(" ".join(trials), 100)
+    assert_pinned(f"replay-{method}", found)
