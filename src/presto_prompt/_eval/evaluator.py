@@ -19,7 +19,6 @@ from presto_prompt._metrics.structured import keys_of
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._settings.models import Models
-from presto_prompt._task.additions import LABEL_METRICS
 
 Gap = Literal["outage", "rejected", "truncated", "ungraded"]
 
@@ -51,6 +50,16 @@ class Rollout:
         return self.grade.feedback if isinstance(self.grade, Grade) else ""
 
     @property
+    def is_unreadable(self) -> bool:
+        return isinstance(self.grade, Grade) and self.grade.is_unreadable
+
+    @property
+    def outcome(self) -> str | None:
+        """The reply's own, or `unreadable` for a whole reply in which no answer was found."""
+        outcome = self.reply.outcome if self.reply else None
+        return "unreadable" if outcome == "ok" and self.is_unreadable else outcome
+
+    @property
     def gap(self) -> Gap | None:
         return None if isinstance(self.grade, Grade) else self.grade
 
@@ -75,6 +84,8 @@ class Evaluator:
     sample: int = 0
     """Requests with another number are bought again."""
     limits_used: set[int] = field(default_factory=set)
+    unreadable: set[str] = field(default_factory=set)
+    """The keys of the replies in which the metric found no answer."""
 
     @classmethod
     def open(
@@ -104,9 +115,14 @@ class Evaluator:
         """The most dollars that one of this rollout's requests reserves, far above its price."""
         costs = list(map(self.target.worst_cost, self.program.largest_requests(prompt, row)))
         if self.judge is not None:
-            question = self.metric.judge_messages("", row)
-            costs.append(self.judge.worst_cost(Request(question, self.judge_max_tokens)))
+            request = self.judge_request(self.metric.judge_messages("", row))
+            costs.append(self.judge.worst_cost(request))
         return max(cost or 0 for cost in costs)
+
+    def judge_request(self, question: list[Message]) -> Request:
+        is_structured = self.judge is not None and self.judge.target.takes_format
+        wish = self.metric.judge_format if is_structured else None
+        return Request(question, self.judge_max_tokens, response_format=wish)
 
     async def roll_out(self, prompt: Prompt, row: Example, phase: Phase | None) -> Rollout:
         """Without a phase, nothing is bought."""
@@ -123,7 +139,9 @@ class Evaluator:
             grade = await self._grade(trace, prompt, row, phase, keys)
         except LostError:
             return Rollout("outage", keys=tuple(keys))
-        return Rollout(grade, trace.output, trace.reply, trace.steps, tuple(keys))
+        rollout = Rollout(grade, trace.output, trace.reply, trace.steps, tuple(keys))
+        self.unreadable.update(keys[-1:] if rollout.outcome == "unreadable" else ())
+        return rollout
 
     def _ask(self, caller: Caller, phase: Phase | None, keys: list[str]) -> Ask:
         async def ask(request: Request) -> Reply:
@@ -135,8 +153,8 @@ class Evaluator:
 
     def _most_tokens(self, row: Example, cut: Reply) -> int:
         """More room is no use to a reply that must equal its label, and has already strayed."""
-        must_equal = self.metric.name in LABEL_METRICS and self.metric.answer_field is None
-        must_equal &= type(self.program) is Program  # Only then is the reply the answer.
+        # Only in a plain program is the reply the answer.
+        must_equal = self.metric.must_equal_label and type(self.program) is Program
         has_strayed = not any(fold(answer).startswith(fold(cut.text)) for answer in row.answers)
         if not self.gives_room or (must_equal and has_strayed):
             return 0
@@ -147,7 +165,7 @@ class Evaluator:
     ) -> Grade | Gap:
         async def ask_judge(question: list[Message]) -> str:
             assert self.judge is not None
-            request = Request(question, self.judge_max_tokens)
+            request = self.judge_request(question)
             most = partial(most_tokens, is_local=self.judge.target.is_local)
             ask = self._ask(self.judge, phase, keys)
             return (await ask_with_room(ask, request, most)).reply.text
@@ -163,7 +181,7 @@ class Evaluator:
             return Grade(0.0, "The reply was empty.")
         keeps_to_keys = self.json_keys and prompt != self.program.baseline
         if keeps_to_keys and (missing := self.json_keys - keys_of(trace.output)):
-            return Grade(0.0, f"The reply must be JSON with the keys {', '.join(sorted(missing))}.")
+            return Grade.unreadable(f"be JSON with the keys {', '.join(sorted(missing))}")
         grade = await self.metric.grade(trace.output, row, ask_judge)
         return "ungraded" if math.isnan(grade.score) else grade
 

@@ -10,8 +10,7 @@ from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels, class_of
 from presto_prompt._eval.paired import Paired
 from presto_prompt._eval.verdict import Comparison, Verdict, compare
-from presto_prompt._metrics import Metric, collapsed_classes, content_score, one_answer
-from presto_prompt._task.additions import label_set
+from presto_prompt._metrics import Metric, collapsed_classes, content_score, label_set, one_answer
 
 
 @dataclass(frozen=True)

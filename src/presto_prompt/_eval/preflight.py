@@ -16,7 +16,7 @@ from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
 from presto_prompt._eval.program import TwoStages
 from presto_prompt._eval.room import ask_with_room, most_tokens
 from presto_prompt._messages import Message, estimate_tokens
-from presto_prompt._metrics import check_metric, infer_answer_field, tool_calls
+from presto_prompt._metrics import check_metric, infer_answer_field
 from presto_prompt._metrics.structured import keys_of, read_field
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._settings.settings import Scoring
@@ -170,9 +170,9 @@ def _with_answer_field(
     rows: Sequence[Example],
     labelled: Sequence[Example],
 ) -> Evaluator:
-    if evaluator.metric.answer_field is not None or resolve.is_custom(evaluator.metric, settings):
+    if evaluator.metric.answer_field is not None or evaluator.metric.is_custom:
         return evaluator
-    if evaluator.metric.name == tool_calls.NAME or (rows[0].tools and any(map(read_calls, texts))):
+    if evaluator.metric.grades_tool_calls or (rows[0].tools and any(map(read_calls, texts))):
         return evaluator
     if not (field := infer_answer_field(texts, rows, labelled)):
         return evaluator
@@ -196,9 +196,7 @@ def _with_judge_limit(evaluator: Evaluator, text: str, row: Example) -> tuple[Ev
     """Also returns the judge's first reply, which is empty if there is no judge."""
     if evaluator.judge is None:
         return evaluator, Reply("")
-    questions = [
-        Request(evaluator.metric.judge_messages(text, row), evaluator.judge_max_tokens)
-    ] * 2
+    questions = [evaluator.judge_request(evaluator.metric.judge_messages(text, row))] * 2
     asking = _first_replies(evaluator.judge, questions, None, evaluator.judge_max_tokens, True)
     grades, limit = evaluator.session.wait_for(asking)
     return replace(evaluator, judge_max_tokens=limit), next(iter(grades.values()))

@@ -48,8 +48,12 @@ def choose_metric(
     *,
     answer_field: str | None = None,
     rubric: str | None = None,
+    checks_labels: bool = True,
 ) -> Metric:
-    """The metric that `spec` names; without one, the judge for a rubric, else by the labels."""
+    """The metric that `spec` names; without one, the judge for a rubric, else by the labels.
+
+    With `checks_labels`, a named metric refuses a label of another kind. An inferred one cannot.
+    """
     if answer_field is not None and not answer_field.strip():
         raise InputError("--answer-field is empty. Give a path such as label or result.label.")
     labels = [bare_label(answer, answer_field) for row in examples for answer in row.answers]
@@ -60,7 +64,7 @@ def choose_metric(
             f"{unlabelled:,} of {len(examples):,} rows have no label to grade against. "
             "Name the label column with --output, or give --rubric to grade with a judge."
         )
-    if isinstance(named, LabelMetric):
+    if checks_labels and isinstance(named, LabelMetric):
         _require_fitting_labels(named, examples)
     if named is not None:
         return named

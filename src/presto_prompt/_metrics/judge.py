@@ -47,7 +47,7 @@ _LOW_IS_BEST = re.compile(
 
 class JudgeMetric(Metric):
     needs_judge = True
-    judge_format: dict[str, Any] | None = {  # noqa: RUF012
+    judge_format: dict[str, Any] | None = {
         "type": "json_schema",
         "json_schema": {
             "name": "grade",

@@ -337,7 +337,7 @@ def _checked_arms(job: EvaluationJob, session: Session) -> list[Arm]:
 
 def _score(arm: Arm, index: int, paired: Paired) -> Score:
     (evaluator, prompt), scores = arm, paired.scores(index)
-    outcomes = Counter(str(r.reply.outcome) for r in paired.rollouts[index] if r.reply)
+    outcomes = Counter(r.outcome for r in paired.rollouts[index] if r.outcome)
     return Score(
         evaluator.target.target.name,
         prompt.as_given(),

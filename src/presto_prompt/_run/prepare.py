@@ -17,7 +17,6 @@ from presto_prompt._run import origin
 from presto_prompt._run.earlier import Earlier
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import resolve
-from presto_prompt._task.additions import format_sentence
 from presto_prompt._task.given import checked_candidates, read_candidates
 from presto_prompt._task.programs import template_of_prompts
 from presto_prompt._task.roles import assign_roles
@@ -55,7 +54,7 @@ def prepare(settings: Optimize, target: Target, opened: Sequence[str] = ()) -> T
     baseline = _baseline(
         settings, dataset, target, earlier, resolve.answer_cue(settings, metric, splits.search)
     )
-    sentence = format_sentence(metric, rows.rows)
+    sentence = metric.format_sentence(rows.rows)
     sources = _possible(sources, metric, splits, sentence)
     questions = {demo.question for demo in baseline.examples}
     shown = {

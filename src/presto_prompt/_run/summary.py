@@ -182,13 +182,14 @@ def _warnings(
         found += filter(None, [search.why_nothing_was_written()])
     if search is not None:
         found += warnings.of_curve(search.history.curve)
-    return [*found, *warnings.of_replies(_outcomes(session.ledger.calls))]
+    return [*found, *warnings.of_replies(_outcomes(session.ledger.calls, reached))]
 
 
-def _outcomes(calls: list[Call]) -> dict[str, int]:
+def _outcomes(calls: list[Call], reached: Reached) -> dict[str, int]:
     own = (c for c in calls if c.role == "target" and c.phase != "check" and c.state != "inherited")
-    replies = (call.reply for call in own if call.reply)
-    return dict(sorted(Counter(reply.outcome for reply in replies).items()))
+    unreadable = reached.evaluator.unreadable if reached.evaluator else set()
+    outcomes = ("unreadable" if c.key in unreadable else c.reply.outcome for c in own if c.reply)
+    return dict(sorted(Counter(outcomes).items()))
 
 
 def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
@@ -238,7 +239,7 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
         pool=job.mode.pool(history.candidates) if history else None,
         rows=_test_rows(reached.test, metric) if reached.test else [],
         spend=_spend(session.ledger.calls, session.is_priced),
-        outcomes=_outcomes(session.ledger.calls),
+        outcomes=_outcomes(session.ledger.calls, reached),
         format_sentence=task.format_sentence,
         date=date.today().isoformat(),
         presto_version=version("presto-prompt"),

@@ -10,7 +10,6 @@ from presto_prompt._history.history import CurvePoint, History
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._metrics import Metric, explain_low_score
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._task.additions import LABEL_METRICS
 from presto_prompt._writers.cleaning import quotes_a_row
 
 UNTESTED_RULES = (
@@ -64,7 +63,7 @@ def of_judgement(judgement: Judgement, metric: Metric) -> Iterator[str]:
     if judgement.objection:
         yield f"The winner is not recommended, because {judgement.objection}."
     yield from judgement.collapsed
-    if judgement.commonest is None or metric.name not in LABEL_METRICS:
+    if judgement.commonest is None or not metric.must_equal_label:
         return
     label, score = judgement.commonest
     if max(comparison.score, comparison.baseline) <= score + 1e-9:
@@ -111,4 +110,6 @@ def of_replies(outcomes: Mapping[str, int]) -> Iterator[str]:
             sentences.append("--max-tokens sets the length limit.")
         if "rejected" in odd:
             sentences.append("A rejected input is too long for the target, or was refused by it.")
+        if "unreadable" in odd:
+            sentences.append("An unreadable reply hedges, or has no answer in a form that is read.")
         yield " ".join(sentences)

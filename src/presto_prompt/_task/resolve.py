@@ -105,7 +105,9 @@ def make_metric(
 def restore_metric(settings: Scoring, task: Task) -> Metric:
     """The metric that a task was prepared with."""
     spec, field = metric_spec(settings) or task.metric, settings.answer_field
-    metric = choose_metric(spec, task.open_rows, answer_field=field, rubric=settings.rubric)
+    metric = choose_metric(
+        spec, task.open_rows, answer_field=field, rubric=settings.rubric, checks_labels=False
+    )
     metric.explanation = task.metric_explanation
     return metric
 
@@ -115,14 +117,6 @@ def answer_cue(settings: Scoring, metric: Metric, rows: Sequence[Example]) -> st
     if not settings.reasoning:
         return None
     return reasoning.cue_for(metric.name if metric.answer_field is None else "json", rows)
-
-
-def is_custom(metric: Metric, settings: Scoring) -> bool:
-    """Whether the user's own code, pattern or rubric reads the reply."""
-    spec = settings.metric or ""
-    if not isinstance(spec, str):
-        return True
-    return metric.needs_judge or (":" in spec and not spec.startswith("number:"))
 
 
 def make_prompt(

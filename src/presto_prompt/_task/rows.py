@@ -11,9 +11,9 @@ from scipy import sparse
 
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels, class_of
+from presto_prompt._metrics import label_set
 from presto_prompt._metrics.structured import parse_json
 from presto_prompt._prompt.template import format_inputs
-from presto_prompt._task.additions import label_set
 from presto_prompt._task.doubts import doubts
 from presto_prompt._words import tf_idf
 

@@ -10,7 +10,7 @@ from typing import Any
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
 from presto_prompt._messages import Message, estimate_tokens, shortened
-from presto_prompt._metrics import Metric, tool_calls
+from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
@@ -58,7 +58,7 @@ def brief(
         if name in params:
             shown = shortened(quoted(params[name]), _TOKENS_OF_TOOLS)
             paragraphs.append(f"Its requests carry this {name}: {shown}")
-    if metric.name == tool_calls.NAME:
+    if metric.grades_tool_calls:
         paragraphs.append(
             "The model calls its tools itself. You are shown its calls as JSON, but never ask it "
             "to write JSON. Say when to call which tool, when none, and how to fill the arguments."

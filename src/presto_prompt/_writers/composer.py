@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from presto_prompt._data.example import fold_answer
+from presto_prompt._data.example import fold, fold_answer
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._task.additions import names_all
 
 
 @dataclass(frozen=True)
@@ -58,3 +57,13 @@ def _least_needed_first(examples: Sequence[Demo]) -> list[Demo]:
         later[demo] = newer[label := fold_answer(demo.reply)]
         newer[label] += 1
     return sorted(examples, key=lambda demo: -later[demo])
+
+
+def names_all(instruction: str, labels: Sequence[str]) -> bool:
+    """Whether the instruction gives the label set already."""
+    words = _words(instruction)
+    return bool(labels) and all(_words(label) in words for label in labels)
+
+
+def _words(text: str) -> str:
+    return f" {fold(''.join(c if c.isalnum() else ' ' for c in text))} "

@@ -8,7 +8,6 @@ from itertools import chain, zip_longest
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._messages import estimate_tokens, shortened
 from presto_prompt._metrics import Metric, tool_calls
-from presto_prompt._task.additions import LABEL_METRICS
 from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
 from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
@@ -47,11 +46,13 @@ def group_mistakes(rows: OpenRows, metric: Metric, mistakes: Sequence[Mistake]) 
         return labels.get(metric.label(mistake.rollout.output, is_reply=True))
 
     def faults(mistake: Mistake) -> list[str]:
-        if metric.name == tool_calls.NAME:
+        if mistake.rollout.is_unreadable:
+            return ["the reply's form is wrong, so that no answer can be read from it"]
+        if metric.grades_tool_calls:
             return [_fault_in_calls(rows.rows[mistake.place].answers[0], mistake.rollout.output)]
         if rows.kind == "key":
             return _faults_in_json(rows.rows[mistake.place].answers, mistake.rollout.output)
-        if rows.kind == "label" and given(mistake) is None and metric.name in LABEL_METRICS:
+        if rows.kind == "label" and given(mistake) is None and metric.must_equal_label:
             return ["the reply is not one of the labels"]
         (label,) = rows.topics[mistake.place]
         return [f"the right label is {label}" if label else "the reply fell short"]

@@ -3,7 +3,7 @@ import pytest
 from presto_prompt._data.example import Example
 from presto_prompt._data.splits import split_examples
 from presto_prompt._metrics import choose_metric
-from presto_prompt._task.additions import format_sentence, names_all
+from presto_prompt._writers.composer import names_all
 
 
 def rows(answers):
@@ -30,7 +30,7 @@ def rows(answers):
 def test_the_format_sentence(answers, metric, field, sentence):
     examples = rows(answers)
     chosen = choose_metric(metric, examples, answer_field=field, rubric=None)
-    assert format_sentence(chosen, examples) == sentence
+    assert chosen.format_sentence(examples) == sentence
 
 
 def test_labels_are_named_by_whole_words():
