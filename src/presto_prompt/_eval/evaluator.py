@@ -120,9 +120,15 @@ class Evaluator:
         return max(cost or 0 for cost in costs)
 
     def judge_request(self, question: list[Message]) -> Request:
-        is_structured = self.judge is not None and self.judge.target.takes_format
-        wish = self.metric.judge_format if is_structured else None
-        return Request(question, self.judge_max_tokens, response_format=wish)
+        """It asks for a structured reply, unless the run has paid for one in text already."""
+        assert self.judge is not None
+        plain = Request(question, self.judge_max_tokens, self.sample)
+        if (
+            self.judge.key(plain) in self.session.ledger.replies
+            or not self.judge.target.takes_format
+        ):
+            return plain
+        return replace(plain, response_format=self.metric.judge_format)
 
     async def roll_out(self, prompt: Prompt, row: Example, phase: Phase | None) -> Rollout:
         """Without a phase, nothing is bought."""
