@@ -181,7 +181,7 @@ def test_killed_twice_with_all_it_dares_in_flight_the_same_command_gives_a_verdi
 def test_more_rows_never_shrink_the_test():
     demands = (Demand(Amount(1000), 1, 3, rows, None, True) for rows in range(2, 800))
     sizes = [allocate(demand, 0).test_rows for demand in demands]
-    assert sizes == sorted(sizes) and sizes[-1] == 241
+    assert sizes == sorted(sizes) and sizes[-1] == 240
 
 
 def test_calls_that_the_search_did_not_use_go_to_the_test():

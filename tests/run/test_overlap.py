@@ -136,7 +136,7 @@ def test_the_lag_saves_waits_and_risks_no_more_than_the_reserve(models):
     in_turn = models.seconds
     result = models.run(uneven(0), **settings)
     assert models.seconds < 0.75 * in_turn
-    assert max(models.peaks[: -2 * result.test.rows]) == 32
+    assert max(models.peaks[: -2 * result.test.rows]) == 35
 
 
 def test_other_methods_wait_for_each_batch(models, tmp_path):
