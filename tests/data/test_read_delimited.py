@@ -93,6 +93,14 @@ def test_utf8_that_resembles_another_encoding_stays_as_it_is(load, text):
     assert (pairs(dataset), dataset.warnings) == ([(text, "x")], [])
 
 
+def test_a_code_page_that_cannot_be_told_is_named_with_its_result(load):
+    data = ("text,label\n" + "my order is late again,x\n" * 60 + "Ask Dvořák,y\n").encode("cp1250")
+    dataset = load(data)
+    (warning,) = dataset.warnings
+    assert pairs(dataset)[-1][0] in warning and "--encoding" in warning
+    assert load(data, encoding="cp1250").warnings == []
+
+
 def test_a_named_encoding_is_used(load):
     dataset = load("text,label\nŁódź,x\n".encode("cp1250"), encoding="cp1250")
     assert (pairs(dataset), dataset.warnings) == ([("Łódź", "x")], [])

@@ -83,7 +83,8 @@ def load_examples(
             input_columns=tuple(roles.inputs),
             output_column=roles.outputs[0] if roles.outputs else None,
             notes=table.notes + _notes(table, roles, examples),
-            warnings=warnings
+            warnings=table.warnings
+            + warnings
             + check_unused(table, roles, examples)
             + _conflicts(examples, table.unit),
             system=table.system,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from presto_prompt._data.readers import limits
@@ -10,7 +11,7 @@ from presto_prompt._data.readers.delimited import read_delimited
 from presto_prompt._data.readers.frames import read_parquet
 from presto_prompt._data.readers.json_text import json_values
 from presto_prompt._data.readers.records import document_table
-from presto_prompt._data.readers.table import Table
+from presto_prompt._data.readers.table import Table, quoted
 from presto_prompt._data.readers.workbook import read_workbook
 from presto_prompt._errors import InputError
 
@@ -18,6 +19,7 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COMPRESSED_MARKS = (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _OTHER_SUFFIXES = (".xml", ".html", ".pdf", ".docx", ".zip", ".numbers", ".pkl")
 _ENCODING_REMEDY = "Save the file as UTF-8, or name its encoding with --encoding (such as cp1252)."
+_OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]")
 _YAML_START = re.compile(r"\s*+(---\s+)?(tests:\s+)?- (vars|description):")
 _JSON_START = re.compile(r'\s*+(\[\s*)?\{\s*"')
 
@@ -55,4 +57,19 @@ def read_file(path: Path, wanted: Sequence[str], encoding: str | None, sheet: st
     else:
         kind, table = "delimited text", read_delimited(text, wanted)
     table.notes.insert(0, f"Read as {kind} in {name}.")
+    if not (encoding or name.startswith("utf")):
+        table.warnings += _doubt_about_code_page(text, name)
     return table
+
+
+def _doubt_about_code_page(text: str, name: str) -> list[str]:
+    """A warning if the text has too few letters beyond ASCII to tell one code page from another."""
+    letters = len(_OTHER_LETTER.findall(text))
+    if not 0 < 100 * letters < len(text):
+        return []
+    found = islice(_OTHER_LETTER.finditer(text), 3)
+    samples = [text[max(0, letter.start() - 10) : letter.end() + 10] for letter in found]
+    return [
+        f"The file is not UTF-8, and has too few accents to tell its code page by. In {name}, it "
+        f"reads {quoted(samples)}. Is that wrong? {_ENCODING_REMEDY}"
+    ]

@@ -23,6 +23,7 @@ class Table:
     rows: list[tuple[int, Cells]]
     unit: str
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     odd: list[tuple[int, str]] = field(default_factory=list)  # rows set aside, each with its fault
     document: dict[str, Any] = field(default_factory=dict)  # the object that held the rows
     layout: str | None = None
