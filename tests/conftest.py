@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 
 import pytest
@@ -17,3 +18,25 @@ settings.load_profile("seeded")
 def private_cache(tmp_path, monkeypatch):
     """No test reads or fills the user's cache of pools and replies."""
     monkeypatch.setenv("PRESTO_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """Drawing takes longer than a small run."""
+    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
+
+
+@pytest.fixture
+def presto(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, in `tmp_path`. Returns its exit code, stdout and stderr."""
+    from presto_prompt._cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["presto", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run

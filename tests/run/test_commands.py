@@ -3,48 +3,20 @@
 import json
 import shlex
 import signal
-import subprocess
-import sys
 import threading
 
 import pytest
 from support import runs, tasks
-from support.runs import optimize_arguments
+from support.runs import imported_by, optimize_arguments
 from support.server import ScriptedServer
 
 from presto_prompt import evaluate
-from presto_prompt._cli.main import main
-
-
-@pytest.fixture
-def presto(monkeypatch, capsys, tmp_path):
-    """Run a command in this process -> (exit code, stdout, stderr)."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["presto", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
 def server():
     with ScriptedServer(tasks.script) as server:
         yield server
-
-
-def imported_by(code):
-    """The packages from outside the standard library that the code imports."""
-    probe = (
-        f"import sys; before = set(sys.modules)\n{code}\n"
-        "new = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
-        "print(*new - sys.stdlib_module_names, file=sys.stderr)"
-    )
-    done = subprocess.run([sys.executable, "-c", probe], text=True, capture_output=True, check=True)
-    return set(done.stderr.split())
 
 
 def test_the_package_and_the_help_import_nothing_heavy():

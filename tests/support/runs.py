@@ -39,6 +39,17 @@ def presto(*arguments, cwd=None, **environment):
     )
 
 
+def imported_by(code):
+    """The packages from outside the standard library that the code imports."""
+    probe = (
+        f"import sys; before = set(sys.modules)\n{code}\n"
+        "new = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
+        "print(*new - sys.stdlib_module_names, file=sys.stderr)"
+    )
+    done = subprocess.run([sys.executable, "-c", probe], text=True, capture_output=True, check=True)
+    return set(done.stderr.split())
+
+
 def optimize_arguments(folder, url):
     """The command line of `BASE`, with its files written into the folder."""
     data = tasks.write_csv(folder / "rows.csv", tasks.rows())

@@ -40,7 +40,7 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
                 f"{FORMAT_VERSION}. Upgrade presto-prompt."
             )
         prompt = from_json(value)
-        prompt.open_messages()  # A wrong type shows now, and not in the app's first request.
+        _check_types(prompt)
         return prompt, dict(value["evidence"])
     except InputError:
         raise
@@ -48,6 +48,14 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is not presto's prompt.json, or is damaged. {remedy}") from None
+
+
+def _check_types(prompt: Prompt) -> None:
+    """Raises `TypeError` now, and not in the app's first request."""
+    model = prompt.model or Model("")
+    texts = [model.name, model.base_url or "", *(turn["role"] for turn in prompt.open_messages())]
+    if not (isinstance(model.parameters, dict) and all(isinstance(text, str) for text in texts)):
+        raise TypeError
 
 
 def readable_json(value: object) -> str:

@@ -55,9 +55,9 @@ def parse_prompt(
     is_chat = not (prompt is None or isinstance(prompt, str))
     kept = _take_keep_marks(messages)
     texts = _unmarked(messages)
-    _refuse_logic(texts, known)
     syntax = syntax_of(texts, known)
-    if syntax != "format":
+    if syntax != "format":  # There, double braces are escapes.
+        _refuse_logic(texts, known)
         _refuse_unknown_fields(texts, columns, known)
     placed = [set(fields_in(text, syntax, known)) for text in texts]
     with_a_column = [index for index, names in enumerate(placed) if names & set(columns)]
