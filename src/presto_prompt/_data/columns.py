@@ -12,7 +12,7 @@ NAME_INPUTS = "Name each input with --input COL"
 
 
 @dataclass(frozen=True)
-class Roles:
+class Columns:
     """`outputs` is the answer column, then any that hold further accepted answers."""
 
     inputs: list[str]
@@ -26,11 +26,11 @@ class Roles:
         return {*self.inputs, *self.outputs, *filter(None, (self.notes, self.group))}
 
 
-def choose_columns(table: Table, asked: Asked, labelled: bool) -> Roles:
+def choose_columns(table: Table, asked: Asked, labelled: bool) -> Columns:
     notes = asked.notes and _find(asked.notes, table, "--notes")
     group = asked.group and _find(asked.group, table, "--group")
     output = _find(asked.output, table, "--output") if asked.output else table.answer
-    given = Roles([], [output] if output else [], notes, group)
+    given = Columns([], [output] if output else [], notes, group)
     if asked.inputs:
         inputs = [_find(name, table, "--input") for name in asked.inputs]
         return _complete(table, given, inputs, labelled)
@@ -53,7 +53,7 @@ def choose_columns(table: Table, asked: Asked, labelled: bool) -> Roles:
     return _complete(table, replace(given, outputs=guess.outputs[:1]), inputs, labelled)
 
 
-def _complete(table: Table, given: Roles, inputs: list[str], labelled: bool) -> Roles:
+def _complete(table: Table, given: Columns, inputs: list[str], labelled: bool) -> Columns:
     """Guess the inputs and the answers where they are not given."""
     inputs = list(dict.fromkeys(inputs))
     notes, group = given.notes, given.group
@@ -81,7 +81,7 @@ def _complete(table: Table, given: Roles, inputs: list[str], labelled: bool) -> 
             )
     if is_guess and group and group not in table.withheld and names.is_shown(group):
         raise doubt(f"whether the model should see {group!r}", table, NAME_INPUTS)
-    return Roles(inputs, outputs, notes, group, is_guess)
+    return Columns(inputs, outputs, notes, group, is_guess)
 
 
 def _refuse_leaks(table: Table, inputs: list[str], outputs: list[str]) -> None:

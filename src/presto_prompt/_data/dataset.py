@@ -7,7 +7,7 @@ from pathlib import Path
 
 from presto_prompt._data.answers import answer_reader
 from presto_prompt._data.bulk import without_collection
-from presto_prompt._data.columns import Roles, choose_columns
+from presto_prompt._data.columns import Columns, choose_columns
 from presto_prompt._data.example import Conversation, Example, fold
 from presto_prompt._data.layouts import adapt
 from presto_prompt._data.layouts.asked import Asked
@@ -76,21 +76,21 @@ def load_examples(
         asked = Asked(inputs or (), output, notes, by, placeholders, whole_lists)
         asked = asked.with_paths_lifted(table)
         adapt(table, asked)
-        roles = choose_columns(table, asked, labelled)
-        examples, warnings = _examples(table, roles, labelled, whole_lists)
+        columns = choose_columns(table, asked, labelled)
+        examples, warnings = _examples(table, columns, labelled, whole_lists)
         return Dataset(
             examples=examples,
-            input_columns=tuple(roles.inputs),
-            output_column=roles.outputs[0] if roles.outputs else None,
-            notes=table.notes + _notes(table, roles, examples),
+            input_columns=tuple(columns.inputs),
+            output_column=columns.outputs[0] if columns.outputs else None,
+            notes=table.notes + _notes(table, columns, examples),
             warnings=table.warnings
             + warnings
-            + check_unused(table, roles, examples)
+            + check_unused(table, columns, examples)
             + _conflicts(examples, table.unit),
             system=table.system,
             layout=table.layout or "table",
             metric=table.metric,
-            likely_group=None if group else likely_group(table, roles, examples),
+            likely_group=None if group else likely_group(table, columns, examples),
         )
     except InputError as error:
         fault = str(error)
@@ -100,20 +100,20 @@ def load_examples(
 
 
 def _examples(
-    table: Table, roles: Roles, labelled: bool, whole_lists: bool
+    table: Table, columns: Columns, labelled: bool, whole_lists: bool
 ) -> tuple[list[Example], list[str]]:
     """The usable rows, which alone stay in the table, and what is to be said about the others."""
-    if labelled and roles.outputs[0] in _DESCRIPTIONS and roles.outputs[0] in table.holders:
-        raise InputError(f"{roles.outputs[0]!r} describes a reply. Grade with --judge MODEL.")
-    limits.check_size(len(table.rows) * len(roles.inputs), limits.MAX_CELLS, "cells")
-    answers = answer_reader(table, roles.outputs, whole_lists)
+    if labelled and columns.outputs[0] in _DESCRIPTIONS and columns.outputs[0] in table.holders:
+        raise InputError(f"{columns.outputs[0]!r} describes a reply. Grade with --judge MODEL.")
+    limits.check_size(len(table.rows) * len(columns.inputs), limits.MAX_CELLS, "cells")
+    answers = answer_reader(table, columns.outputs, whole_lists)
     size = 0
 
     def read(cells: Cells) -> tuple[dict[str, str], tuple[str, ...], str, str]:
         nonlocal size
-        texts = {name: cell_text(cells.get(name)) for name in roles.inputs}
+        texts = {name: cell_text(cells.get(name)) for name in columns.inputs}
         limits.check_unpacked(size := size + sum(map(len, texts.values())))
-        note, group = (cell_text(cells.get(n)) if n else "" for n in (roles.notes, roles.group))
+        note, group = (cell_text(cells.get(n)) if n else "" for n in (columns.notes, columns.group))
         return texts, answers(cells), note, group
 
     examples, rows, without_input, without_answer = [], [], [], []
@@ -131,8 +131,8 @@ def _examples(
             rows.append((line, cells))
     table.rows = rows
     warnings = [
-        f"Skipped {places(table.unit, numbers)}: nothing in {quoted(columns)}."
-        for numbers, columns in ((without_input, roles.inputs), (without_answer, roles.outputs))
+        f"Skipped {places(table.unit, numbers)}: nothing in {quoted(names)}."
+        for numbers, names in ((without_input, columns.inputs), (without_answer, columns.outputs))
         if numbers
     ]
     if odd := sorted(table.odd):
@@ -146,8 +146,8 @@ def _examples(
     return examples, warnings
 
 
-def _notes(table: Table, roles: Roles, examples: list[Example]) -> list[str]:
-    used = roles.used
+def _notes(table: Table, columns: Columns, examples: list[Example]) -> list[str]:
+    used = columns.used
     ignored = [name for name in table.columns if name not in used]
     counts = {
         "that are conversations of several turns": sum(bool(row.turns) for row in examples),

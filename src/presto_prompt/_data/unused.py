@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from statistics import quantiles
 from typing import Any
 
-from presto_prompt._data.columns import NAME_INPUTS, Roles, doubt
+from presto_prompt._data.columns import NAME_INPUTS, Columns, doubt
 from presto_prompt._data.example import Example
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.table import Table, quoted
@@ -25,26 +25,26 @@ _GROUP = re.compile(
 _KIND = re.compile(r"(\w+_)?(category|channel|class|label|intent|topic|type|status|age)_\w+")
 
 
-def check_unused(table: Table, roles: Roles, examples: list[Example]) -> list[str]:
+def check_unused(table: Table, columns: Columns, examples: list[Example]) -> list[str]:
     """Say which columns our choice of inputs leaves out, or stop if one of them matters."""
-    known = roles.used | table.withheld
+    known = columns.used | table.withheld
     left = [name for name in table.columns if name not in known and not names.is_bookkeeping(name)]
-    if not roles.are_inputs_guessed or not left:
+    if not columns.are_inputs_guessed or not left:
         return []
     for name in _often_filled(table, left):
         cells = [cells.get(name) for _, cells in table.rows]
         if not _is_group(name, cells, examples) and _bears_on_answers(name, cells, examples):
-            question = f"whether the model should see {name!r} as well as {quoted(roles.inputs)}"
+            question = f"whether the model should see {name!r} as well as {quoted(columns.inputs)}"
             raise doubt(f"{question}, since it may bear on the answers", table, NAME_INPUTS)
     return [
-        f"The model sees {quoted(roles.inputs)} but not {quoted(left)}. "
+        f"The model sees {quoted(columns.inputs)} but not {quoted(left)}. "
         "To change that, name each input with --input."
     ]
 
 
-def likely_group(table: Table, roles: Roles, examples: list[Example]) -> str | None:
+def likely_group(table: Table, columns: Columns, examples: list[Example]) -> str | None:
     """An unused column, or a field inside one, that seems to say which rows belong together."""
-    for column in _often_filled(table, sorted(set(table.columns) - roles.used)):
+    for column in _often_filled(table, sorted(set(table.columns) - columns.used)):
         if _is_group(column, (cells.get(column) for _, cells in table.rows), examples):
             return column
         for field in nested.fields_of(table, column):

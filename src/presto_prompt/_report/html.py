@@ -5,7 +5,6 @@ import hashlib
 from dataclasses import replace
 from functools import cache
 from importlib import resources
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,9 +69,6 @@ def write_report(record: Record, folder: Path) -> Path:
 
 
 def _charts(record: Record) -> dict[str, str]:
-    """None are drawn without matplotlib."""
-    if find_spec("matplotlib") is None:
-        return {}
     from presto_prompt._report import charts
 
     return charts.draw(record)

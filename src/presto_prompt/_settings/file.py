@@ -10,7 +10,7 @@ from presto_prompt._errors import InputError
 from presto_prompt._settings.commands import COMMANDS
 from presto_prompt._settings.declaration import Setting, WrongValueError, did_you_mean
 from presto_prompt._settings.overlay import Arguments, overlay
-from presto_prompt._settings.settings import Model
+from presto_prompt._settings.settings import ModelSettings
 from presto_prompt._settings.values import DEEPEST, FilePath, are_messages, is_too_deep
 
 USUAL_FILE = Path("presto.toml")
@@ -66,7 +66,7 @@ class SettingsFile:
     def _read_models(self, models: Any) -> dict[str, Arguments]:
         if not (isinstance(models, dict) and all(type(each) is dict for each in models.values())):
             self._refuse(None, "models", "must hold a table for each model, as in [models.fast].")
-        known = Model.declared()
+        known = ModelSettings.declared()
         entries = {name: self._read(models[name], f"models.{name}", known) for name in models}
         for name, entry in entries.items():
             if "model" not in entry:

@@ -17,7 +17,7 @@ from presto_prompt._models.base import Target
 from presto_prompt._models.parameters import privacy_settings
 from presto_prompt._models.presets import PRESETS
 from presto_prompt._models.resolve import ModelSpec, make_target
-from presto_prompt._settings.settings import ROLES, Model, Optimize, Scoring
+from presto_prompt._settings.settings import ROLES, ModelSettings, Optimize, Scoring
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def make_baseline_target(settings: Optimize) -> Target:
     return _open_helper(settings, "baseline_target")
 
 
-def model_of(settings: Scoring, role: str) -> Model | None:
+def model_of(settings: Scoring, role: str) -> ModelSettings | None:
     """The model that is named for one of `ROLES`, or None. Of several targets, it is the first."""
     named = _named(settings, role)
     return _entry(settings, role, named[0]) if named else None
@@ -87,9 +87,9 @@ def params_of(settings: Scoring) -> dict[str, Any]:
     return dict(target.params or {}) if target else {}
 
 
-def provider_of(model: Model | ModelSpec | None) -> str | None:
+def provider_of(model: ModelSettings | ModelSpec | None) -> str | None:
     """The preset's name, if the model is behind an endpoint."""
-    spec = model.model if isinstance(model, Model) else model
+    spec = model.model if isinstance(model, ModelSettings) else model
     provider = spec.partition(":")[0] if isinstance(spec, str) and ":" in spec else None
     return provider if provider in PRESETS else None
 
@@ -103,7 +103,7 @@ def _is_listed(settings: Scoring, spec: ModelSpec) -> bool:
     return isinstance(spec, str) and spec in settings.models
 
 
-def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
+def _entry(settings: Scoring, role: str, spec: ModelSpec) -> ModelSettings:
     """The table's entry of that name, or the one that the role's flags make for that model."""
     base_url, api_key_env, price = _flags(settings, role)
     params = settings.params if role in ("target", "baseline_target") else None
@@ -115,7 +115,7 @@ def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
             "api_key_env, under [models.NAME] in presto.toml or in models= from Python."
         )
     if _is_listed(settings, spec):
-        listed = Model(**settings.models[str(spec)])
+        listed = ModelSettings(**settings.models[str(spec)])
         if (base_url or api_key_env) and not unlisted:
             flag = _flag(role, "base_url" if base_url else "api_key_env")
             raise InputError(f"[models.{spec}] has its own address and key. Move {flag} there.")
@@ -133,7 +133,9 @@ def _entry(settings: Scoring, role: str, spec: ModelSpec) -> Model:
         price = price or (settings.price if spec in _named(settings, "target") else None)
         if provider_of(spec):
             base_url, api_key_env = settings.base_url, api_key_env or settings.api_key_env
-    return Model(model=spec, base_url=base_url, api_key_env=api_key_env, price=price, params=params)
+    return ModelSettings(
+        model=spec, base_url=base_url, api_key_env=api_key_env, price=price, params=params
+    )
 
 
 def _flags(settings: Scoring, role: str) -> list[Any]:
@@ -158,7 +160,7 @@ def _open_helper(settings: Scoring, role: str) -> Target:
         if (target := model_of(settings, "target")) is None:
             raise InputError(f"Name the model for this with --{role}, or give a --target.")
         base_url, api_key_env, price = _flags(settings, role)
-        model = Model(model=target.model, base_url=base_url) if base_url else target
+        model = ModelSettings(model=target.model, base_url=base_url) if base_url else target
         own = {"api_key_env": api_key_env or model.api_key_env, "price": price or model.price}
         model = model.model_copy(update=own | {"params": None})
     spare_price = None
@@ -167,7 +169,7 @@ def _open_helper(settings: Scoring, role: str) -> Target:
     return _open(settings, role, _with_privacy(settings, model), spare_price)
 
 
-def _with_privacy(settings: Scoring, model: Model) -> Model:
+def _with_privacy(settings: Scoring, model: ModelSettings) -> ModelSettings:
     """The model, also bound by the privacy settings of the targets at its address."""
     params: dict[str, Any] = {}
     for spec in _named(settings, "target"):
@@ -177,13 +179,16 @@ def _with_privacy(settings: Scoring, model: Model) -> Model:
     return model.model_copy(update={"params": params | dict(model.params or {})})
 
 
-def _host(model: Model) -> str | None:
+def _host(model: ModelSettings) -> str | None:
     provider = provider_of(model)
     return provider and urlsplit(Access(provider, model.base_url, None).url).netloc.lower()
 
 
 def _open(
-    settings: Scoring, role: str, model: Model, spare_price: tuple[float, float] | None = None
+    settings: Scoring,
+    role: str,
+    model: ModelSettings,
+    spare_price: tuple[float, float] | None = None,
 ) -> Target:
     """`spare_price` serves if the model has no price of its own, given or listed."""
     target = make_target(

@@ -25,11 +25,11 @@ from presto_prompt._settings.values import (
     Margin,
     ModelSpec,
     NamedTexts,
+    OnePrompt,
     Options,
     Params,
     Positive,
     Price,
-    Prompt,
     Prompts,
     Rows,
     Seconds,
@@ -81,7 +81,7 @@ ROLES = {
 """Each role of a model, and what stands before base_url, api_key_env and price in its settings."""
 
 
-class Model(Settings):
+class ModelSettings(Settings):
     """A model and how it is reached: a `[models.NAME]`, or what a role's flags say."""
 
     model: Annotated[ModelSpec, CODE, Flag(TARGET, TARGETS)]
@@ -93,7 +93,7 @@ class Model(Settings):
 
 
 def _checked_models(models: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Mapping[str, Any]]:
-    known = Model.declared()
+    known = ModelSettings.declared()
     for name, entry in models.items():
         table = f"[models.{name}]"
         for key, value in entry.items():
@@ -209,7 +209,7 @@ class Optimize(Pooling, Scoring):
         Flag(CAPS, f"A hard cap on calls. Default: {DEFAULT_MAX_CALLS}.", "N", overrides=True),
     ] = None
 
-    prompt: Annotated[Prompt, Flag(PROMPT, "Your prompt: the baseline.", "TEXT")] = None
+    prompt: Annotated[OnePrompt, Flag(PROMPT, "Your prompt: the baseline.", "TEXT")] = None
     program: Annotated[Code, Flag(PROMPT, "Your function of named prompts.", "FILE.py:NAME")] = None
     prompts: Annotated[Prompts, Flag(PROMPT, "A prompt of the --program.", "NAME=FILE")] = None
     from_run: Annotated[File, Flag(PROMPT, "Start from this run's prompt.", "RUN")] = None
@@ -273,7 +273,8 @@ class Evaluate(Scoring):
         ModelSpec | Sequence[ModelSpec] | None, CODE, Flag(TARGET, TARGETS, "MODEL", repeats=True)
     ] = None
     prompt: Annotated[
-        Prompt, Flag(PROMPT, "A prompt. Several are compared with the first.", "TEXT", repeats=True)
+        OnePrompt,
+        Flag(PROMPT, "A prompt. Several are compared with the first.", "TEXT", repeats=True),
     ] = None
     run: Annotated[File, Flag(PROMPT, "Confirm this run on rows new to it.", "FOLDER")] = None
     out: Annotated[File, Flag(OUTPUT, "Write a page and every row's result here.", "DIR")] = None

@@ -163,7 +163,7 @@ Lines = Annotated[FilePath | Texts | None, Form("a path or a list of texts", Pat
 Words = Annotated[str | Texts | None, Form("words with commas between them, or a list of words")]
 Code = Annotated[ModelSpec | None, CODE]
 LocalModel = Annotated[FilePath | None, Form("a hub id, a folder or none", str, _local_model)]
-Prompt = Annotated[
+OnePrompt = Annotated[
     Any,
     Form("text, or a list of messages with role and content", _typed_prompt, _written_prompt),
 ]
