@@ -16,7 +16,7 @@ from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._models.base import Target
 from presto_prompt._models.function import FunctionTarget
 from presto_prompt._models.own_client import OwnClient
-from presto_prompt._run import migrate, origin
+from presto_prompt._run import origin
 from presto_prompt._run.folder import REPLY_LIMIT
 from presto_prompt._run.modes import Better, choose_mode
 from presto_prompt._run.prepare import prepare
@@ -89,9 +89,7 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
 def _task_for(settings: Optimize, target: Target, folder: Path | None) -> Task:
     stored = Task.read(folder) if folder else None
     if stored is None or stored.origin.settings != origin.settings_of(settings):
-        return prepare(
-            settings, target, migrate.opened_rows(folder) if folder and not stored else ()
-        )
+        return prepare(settings, target, None if stored else folder)
     if stored.origin.files is not None and stored.origin.files == origin.files_of(settings):
         return stored
     task = prepare(settings, target)

@@ -17,6 +17,8 @@ from typing import Any
 
 from presto_prompt._callables import source_hash
 from presto_prompt._calls.ledger import FORMAT_VERSION, Ledger
+from presto_prompt._data.example import Example
+from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
 from presto_prompt._history.candidates import Candidate, Round
 from presto_prompt._models.base import Target
@@ -30,6 +32,7 @@ from presto_prompt._run.folder import REPLY_LIMIT, RESULT, other_settings
 from presto_prompt._run.origin import TARGET
 from presto_prompt._settings.models import Models
 from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
+from presto_prompt._task.resolve import read_examples
 from presto_prompt._task.task import FILE_NAME as TASK
 from presto_prompt._task.task import Task
 
@@ -69,14 +72,33 @@ def result(old: Json) -> Json:
     return {name: old[name] for name in old if name != "version"} | {"details": details | changes}
 
 
-def opened_rows(folder: Path) -> list[str]:
-    """The family of each row that an older run in this folder had open, as far as it says."""
-    details = _older_result(folder).get("details")
+def older_split(
+    folder: Path | None, settings: Optimize, rows: list[Example]
+) -> tuple[list[str], list[Example], list[Example] | None]:
+    """The families that an older run in this folder had open, the rows to split, and sealed rows.
+
+    The usual split finds the sealed rows itself, so they are None, unless the rows have gained a
+    column or another code page since, which changes their hashes.
+    """
+    details = _older_result(folder).get("details") if folder else None
     if not details:
-        return []
-    return list(
-        details["seen_rows"][: details["splits"]["exemplars"] + details["splits"]["search"]]
-    )
+        return [], rows, None
+    opened = details["seen_rows"][: details["splits"]["exemplars"] + details["splits"]["search"]]
+    if settings.test is not None or {row.family for row in rows}.issuperset(opened):
+        return opened, rows, None
+    for encoding in (settings.encoding, "cp1252"):
+        as_then = {"input": details["template"]["columns"], "encoding": encoding}
+        with suppress(InputError):
+            reading = settings.model_copy(update=as_then)
+            then = read_examples(reading, settings.examples, only_looks=True).examples
+            unsealed: list[Example] = []
+            sealed: list[Example] = []
+            if len(then) == len(rows) and (known := set(opened)) <= {r.family for r in then}:
+                for row, older in zip(rows, then, strict=True):
+                    (unsealed if older.family in known else sealed).append(row)
+                sealed.sort(key=lambda row: row.family)
+                return [row.family for row in unsealed], unsealed, sealed
+    return opened, rows, None
 
 
 def is_finished_on(folder: Path, settings: Optimize) -> bool:
@@ -344,7 +366,9 @@ def _has_rows(old: Json, record: Json, settings: Optimize, task: Task, folder: P
     if _is_same_split(old, task):
         return True
     if task.origin.files is None:
-        known = {row.family for row in rows}.intersection(details["seen_rows"])
+        columns = details["template"]["columns"]
+        as_then = (Example({c: row.inputs.get(c, "") for c in columns}, ()) for row in rows)
+        known = {row.family for row in as_then}.intersection(details["seen_rows"])
         return len(rows) <= sum(details["splits"].values()) and 10 * len(known) >= 9 * len(
             set(details["seen_rows"])
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from presto_prompt import _plugins
 from presto_prompt._data.dataset import Dataset
+from presto_prompt._data.example import Example
 from presto_prompt._data.splits import Splits, split_examples
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric, doubtful_labels
@@ -13,7 +14,7 @@ from presto_prompt._models.base import Target
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.marks import MARK
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._run import origin
+from presto_prompt._run import migrate, origin
 from presto_prompt._run.earlier import Earlier
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import resolve
@@ -31,17 +32,18 @@ _RULES = 2500
 _GROWTH_OF_EXAMPLES = 2
 
 
-def prepare(settings: Optimize, target: Target, opened: Sequence[str] = ()) -> Task:
-    """Loads no weights and sends nothing. `opened` are further families to keep out of the test."""
+def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> Task:
+    """Loads no weights and sends nothing. An older release's run in `folder` keeps its split."""
     sources, earlier = choose_sources(settings), _earlier(settings)
-    learnt = earlier.learnt if earlier else Learnt()
-    learnt = Learnt(rows=learnt.rows, families=sorted({*learnt.families, *opened}))
     prompts = [earlier.prompt if earlier else settings.prompt]
     dataset = resolve.read_examples(settings, settings.examples, prompts, notes=settings.notes)
     test = (
         None if settings.test is None else resolve.read_examples(settings, settings.test, prompts)
     )
-    splits = _split(settings, dataset, test, sources, learnt)
+    opened, unsealed, sealed = migrate.older_split(folder, settings, dataset.examples)
+    learnt = earlier.learnt if earlier else Learnt()
+    learnt = Learnt(rows=learnt.rows, families=sorted({*learnt.families, *opened}))
+    splits = _split(settings, unsealed, test.examples if test else sealed, sources, learnt)
     rows = OpenRows(splits.exemplars + splits.search)
     everything = [*rows.rows, *splits.test]
 
@@ -108,14 +110,18 @@ def _earlier(settings: Optimize) -> Earlier | None:
 
 
 def _split(
-    settings: Optimize, dataset: Dataset, test: Dataset | None, sources: Sources, learnt: Learnt
+    settings: Optimize,
+    rows: Sequence[Example],
+    test: Sequence[Example] | None,
+    sources: Sources,
+    learnt: Learnt,
 ) -> Splits:
     keys = None
     if settings.pool is not None:
         keys = _plugins.load("pool").load(Path(settings.pool).expanduser()).exemplar_keys
     splits = split_examples(
-        dataset.examples,
-        test=test.examples if test else None,
+        rows,
+        test=test,
         exemplar_keys=keys,
         seed=settings.seed,
         want_exemplars=sources.reads_exemplars,
