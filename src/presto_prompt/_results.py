@@ -124,6 +124,7 @@ class Evaluation(Evaluated):
         scores: One for each target and prompt: `target`, `prompt`, `score`, its 95% `interval`,
             and the `comparison` with the first.
         rows, failed: Rows that were scored, and rows left out for want of a score.
+        score_with_refused: `score`, with a 0 for each failed row that the server refused.
         left_out: Rows that were not scored, since a prompt holds them as examples.
         calls, cost: What was billed. `cost` is in dollars, and None if the price is unknown.
         folder: The `out` folder with the page and every row's result, if there is one.
@@ -143,7 +144,7 @@ class Evaluation(Evaluated):
     def to_dict(self) -> dict[str, Any]:
         """What `presto evaluate --json` prints."""
         fields = asdict(self)
-        del fields["_shown"], fields["folder"]
+        del fields["_shown"], fields["folder"], fields["score_with_refused"]
         if self.folder is not None:
             fields |= {"folder": str(self.folder), "report": str(self.folder / REPORT)}
         for entry, score in zip(fields["scores"], self.scores, strict=True):

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._errors import CapReachedError
@@ -38,8 +38,7 @@ class Budget:
 
     def billed(self) -> Amount:
         """What the provider may have charged: replies, and requests that got no answer."""
-        calls = [call for call in self._ledger.calls if call.billed]
-        return Amount(len(calls), math.fsum(call.cost or 0 for call in calls))
+        return _total([call for call in self._ledger.calls if call.billed])
 
     def logical(self, role: str | None = None, without: Collection[str] = ()) -> Amount:
         """What the replies in hand cost with no cache and no fault. The search plans on it."""
@@ -69,8 +68,11 @@ class Budget:
     async def reserve(self, call: Call, *, billed_if_lost: bool) -> None:
         """Wait until the call fits, since requests in flight may settle for less."""
         cost = call.cost or 0
-        while (cap := self._cap_passed_by(cost)) or (billed_if_lost and self._risks_too_much(cost)):
+        while (cap := self._cap_passed_by(cost, self.settled)) or (
+            billed_if_lost and self._risks_too_much(cost)
+        ):
             if cap and not self._in_flight:
+                self._record_shortfall(cost)
                 raise BudgetSpentError(cap)
             self._changed.clear()
             await self._changed.wait()
@@ -85,6 +87,18 @@ class Budget:
         self._changed.set()
         self._ledger.write(call)
 
+    def shortfall(self) -> Amount | None:
+        """The lost calls, if these caps have refused a request that would have fitted otherwise."""
+        found = (lost for cap, lost in self._ledger.events("shortfall") if Amount(*cap) == self.cap)
+        return next((Amount(*lost) for lost in found), None)
+
+    def _record_shortfall(self, cost: float) -> None:
+        billed = [call for call in self._ledger.calls if call.billed]
+        lost = _total([call for call in billed if call.reply is None])
+        used = _total([call for call in billed if call.state == "answered"])
+        if lost.calls and not self._cap_passed_by(cost, used) and not self.shortfall():
+            self._ledger.append("shortfall", [astuple(self.cap), astuple(lost)])
+
     def _risks_too_much(self, cost: float) -> bool:
         """A kill loses what is in flight, so that is held to half of what the caps have left."""
         calls = self.cap.calls - self.kept.calls - self.settled.calls
@@ -92,10 +106,14 @@ class Budget:
         at_risk = len(self._in_flight) + 1, sum(self._in_flight.values()) + cost
         return bool(self._in_flight) and (2 * at_risk[0] > calls or 2 * at_risk[1] > dollars)
 
-    def _cap_passed_by(self, cost: float) -> str | None:
-        if self.settled.calls + len(self._in_flight) + 1 + self.kept.calls > self.cap.calls:
+    def _cap_passed_by(self, cost: float, spent: Amount) -> str | None:
+        if spent.calls + len(self._in_flight) + 1 + self.kept.calls > self.cap.calls:
             return f"--max-calls {self.cap.calls}"
         reserved = sum(self._in_flight.values())
-        if self.settled.cost + reserved + cost + self.kept.cost > self.cap.cost:
+        if spent.cost + reserved + cost + self.kept.cost > self.cap.cost:
             return f"--max-cost {self.cap.cost:g}"
         return None
+
+
+def _total(calls: list[Call]) -> Amount:
+    return Amount(len(calls), math.fsum(call.cost or 0 for call in calls))

@@ -50,6 +50,11 @@ def _failures(evaluation: "Evaluation", min_score: float | None, fail_if_worse: 
         failures.append("Over 5% of the rows have no score, so --min-score is not met.")
     elif min_score is not None and evaluation.score < min_score:
         failures.append(f"The score {evaluation.score:.4f} is below --min-score {min_score}.")
+    elif min_score is not None and evaluation.failed and evaluation.score_with_refused < min_score:
+        failures.append(
+            f"With a 0 for each refused row, the score is {evaluation.score_with_refused:.4f}, "
+            f"which is below --min-score {min_score}."
+        )
     comparison = evaluation.scores[-1].comparison
     if fail_if_worse and comparison is not None and comparison.interval[1] < 0:
         low, high = comparison.interval

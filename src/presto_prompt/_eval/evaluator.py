@@ -64,6 +64,13 @@ class Rollout:
         return None if isinstance(self.grade, Grade) else self.grade
 
     @property
+    def counted(self) -> "Rollout":
+        """As it counts against other prompts: a request that the server refuses scores 0."""
+        if self.gap != "rejected":
+            return self
+        return replace(self, grade=Grade(0.0, f"There is no reply: {GAPS['rejected']}."))
+
+    @property
     def usage(self) -> Usage:
         """What the program's own calls took. Grading is no part of it."""
         return sum((Usage.of(step.reply) for step in self.steps), Usage())
@@ -143,6 +150,9 @@ class Evaluator:
         try:
             trace = await self.program.run(prompt, row, ask_target)
             grade = await self._grade(trace, prompt, row, phase, keys)
+            if grade == "ungraded":  # No attempt at a test has a sample number below 0.
+                again = replace(self, sample=-1 - self.sample)
+                grade = await again._grade(trace, prompt, row, phase, keys)
         except LostError:
             return Rollout("outage", keys=tuple(keys))
         rollout = Rollout(grade, trace.output, trace.reply, trace.steps, tuple(keys))
@@ -193,23 +203,29 @@ class Evaluator:
 
 
 def begin_together(
-    work: Sequence[tuple[Evaluator, Prompt, Example]], phase: Phase
+    work: Sequence[tuple[Evaluator, Prompt, Example]],
+    phase: Phase,
+    ended: Callable[[int, Rollout], None] = lambda index, rollout: None,
 ) -> Callable[[], list[Rollout]]:
-    """Begin rollouts of several evaluators in the order given. The result waits for them."""
+    """Begin rollouts of several evaluators in the order given. The result waits for them.
+
+    `ended` hears of each as it ends, with its place in `work`.
+    """
     if not work:
         return list
     session = work[0][0].session
     targets = {evaluator.target for evaluator, _, _ in work}
     judges = {evaluator.judge for evaluator, _, _ in work if evaluator.judge}
 
-    async def roll_out(item: tuple[Evaluator, Prompt, Example]) -> Rollout:
-        evaluator, prompt, row = item
-        rollout = await evaluator.roll_out(prompt, row, phase)
+    async def roll_out(index: int) -> Rollout:
+        evaluator, prompt, row = work[index]
+        ended(index, rollout := await evaluator.roll_out(prompt, row, phase))
         session.advance(1)
         return rollout
 
     workers = sum(caller.target.concurrency for caller in targets)
-    return session.batches.begin(roll_out, work, workers, [c.gate for c in targets | judges])
+    gates = [caller.gate for caller in targets | judges]
+    return session.batches.begin(roll_out, range(len(work)), workers, gates)
 
 
 def explain_gaps(rollouts: Sequence[Rollout]) -> str:

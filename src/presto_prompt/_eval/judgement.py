@@ -12,6 +12,8 @@ from presto_prompt._eval.paired import Paired
 from presto_prompt._eval.verdict import Comparison, Verdict, compare
 from presto_prompt._metrics import Metric, collapsed_classes, content_score, label_set, one_answer
 
+_PRICE_RATIOS = (1, 10)  # the least and the most that an output token costs, in input tokens
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -29,12 +31,9 @@ def judge(
     open_rows: Sequence[Example],
     look: int,
     margin: float | None,
-    trusts_the_model: bool = False,
+    has_two_models: bool = False,
 ) -> Judgement:
-    """With a `margin`, a winner that saves money or tokens need only be no worse than that.
-
-    `trusts_the_model` takes the winner's model for the cheaper where a price is unknown.
-    """
+    """With a `margin`, a winner that is known to cost less need only be no worse than that."""
     comparison, commonest = test.compare(-1, look), _commonest(test, open_rows)
     baseline, winner = (_content_scores(test, metric, arm) for arm in (0, -1))
     content = None
@@ -45,7 +44,7 @@ def judge(
         return Judgement(comparison, "keep", None, content, commonest, [])
 
     verdict, objection = comparison.verdict, None
-    if margin is not None and _saves(test, trusts_the_model):
+    if margin is not None and _saves(test, has_two_models):
         verdict = at_no_loss(comparison, margin)
     if answer := one_answer(metric, test.outputs(-1), test.rows, test.scores(-1)):
         verdict, objection = "keep", f'it answers "{answer}" to nearly everything'
@@ -64,11 +63,13 @@ def at_no_loss(comparison: Comparison, margin: float) -> Verdict:
     return "unclear" if comparison.gain > -margin else "keep"
 
 
-def _saves(test: Paired, trusts_the_model: bool) -> bool:
+def _saves(test: Paired, has_two_models: bool) -> bool:
+    """Without dollars, only one model's tokens compare, and they must save at any usual price."""
     old, new = test.usage(0), test.usage(-1)
     if old.cost is not None and new.cost is not None and (old.cost or new.cost):
         return new.cost < old.cost
-    return trusts_the_model or new.tokens < old.tokens
+    read, written = old.input_tokens - new.input_tokens, old.output_tokens - new.output_tokens
+    return not has_two_models and all(read + ratio * written > 0 for ratio in _PRICE_RATIOS)
 
 
 def _content_scores(test: Paired, metric: Metric, arm: int) -> list[float]:

@@ -2,6 +2,9 @@
 
 All the sides of a row are bought together. A model may drift, so a row that was left half bought,
 or whose reply to one side is from an earlier test, is bought again whole.
+
+A side whose request is refused scores 0. A row that every side has refused tells none of them
+apart, and is left out. So is one with missing data, of which a verdict allows little.
 """
 
 from collections.abc import Sequence
@@ -29,6 +32,7 @@ class Paired:
     weights: list[float]
     clusters: list[int]  # Rows with the same number count once in an interval.
     dropped: int
+    refused: list[Example]  # the dropped rows that were refused on every side
 
     def scores(self, arm: int) -> list[float]:
         return [rollout.score for rollout in self.rollouts[arm]]
@@ -37,10 +41,13 @@ class Paired:
         return [rollout.output for rollout in self.rollouts[arm]]
 
     def usage(self, arm: int) -> Usage:
-        """The mean for one row."""
-        return sum((rollout.usage for rollout in self.rollouts[arm]), Usage()) * (
-            1 / len(self.rows)
-        )
+        """The mean for a row that no side was refused, since a refusal is no saving."""
+        usages = [
+            sides[arm].usage
+            for sides in zip(*self.rollouts, strict=True)
+            if not any(side.reply and side.reply.outcome == "rejected" for side in sides)
+        ]
+        return sum(usages, Usage()) * (1 / max(1, len(usages)))
 
     def compare(self, arm: int, look: int = 1) -> Comparison:
         """That arm against the first."""
@@ -62,9 +69,8 @@ def score_paired(
     session.begin(phase, len(arms) * len(rows), len(arms) * len(scored))
     arms = [(replace(evaluator, sample=sample), prompt) for evaluator, prompt in arms]
     try:
-        scored |= _buy(arms, {n: row for n, row in enumerate(rows) if n not in scored}, phase)
+        _buy(arms, rows, phase, scored)
     except BudgetSpentError:
-        scored = _stored(arms, rows, range(sample + 1))
         if fewest_rows is None or len(scored) < min(fewest_rows, len(rows)):
             raise
         session.note(f"The cap ended the test after {len(scored):,} of its {len(rows):,} rows.")
@@ -73,10 +79,11 @@ def score_paired(
     examples = [rows[row] for row in kept]
     return Paired(
         examples,
-        [[scored[row][arm] for row in kept] for arm in range(len(arms))],
+        [[scored[row][arm].counted for row in kept] for arm in range(len(arms))],
         first.metric.weights(examples),
         [clusters[row] for row in kept],
         len(scored) - len(kept),
+        [rows[row] for row in sorted(scored) if _is_refused(scored[row])],
     )
 
 
@@ -91,7 +98,7 @@ def _next_sample(evaluator: Evaluator) -> int:
 def _stored(
     arms: Sequence[Arm], rows: Sequence[Example], samples: range
 ) -> dict[int, list[Rollout]]:
-    """The rows that one attempt bought for every arm."""
+    """The rows that one attempt scored for every arm. The others get another try."""
     whole: dict[int, list[Rollout]] = {}
     for sample in samples:
         left = [number for number in range(len(rows)) if number not in whole]
@@ -100,31 +107,45 @@ def _stored(
             for evaluator, prompt in arms
         ]
         for number, *rollouts in zip(left, *sides, strict=True):
-            if not any(rollout.gap in ("outage", "rejected") for rollout in rollouts):
+            if not any(rollout.gap for rollout in rollouts):
                 whole[number] = rollouts
     return whole
 
 
-def _buy(arms: Sequence[Arm], rows: dict[int, Example], phase: Phase) -> dict[int, list[Rollout]]:
-    """The arms are interleaved, and take turns to go first, so that drift touches all alike."""
-    order = [(row, (row + k) % len(arms)) for row in rows for k in range(len(arms))]
-    work = [(*arms[arm], rows[row]) for row, arm in order]
-    scored = dict(zip(order, begin_together(work, phase)(), strict=True))
-    return {row: [scored[row, arm] for arm in range(len(arms))] for row in rows}
+def _buy(
+    arms: Sequence[Arm], rows: Sequence[Example], phase: Phase, scored: dict[int, list[Rollout]]
+) -> None:
+    """Add each missing row to `scored` as soon as it is whole, so that a cap loses none.
+
+    The arms are interleaved, and take turns to go first, so that drift touches all alike.
+    """
+    sides = {row: dict[int, Rollout]() for row in range(len(rows)) if row not in scored}
+    order = [(row, (row + k) % len(arms)) for row in sides for k in range(len(arms))]
+
+    def take(index: int, rollout: Rollout) -> None:
+        row, arm = order[index]
+        sides[row][arm] = rollout
+        if len(sides[row]) == len(arms):
+            scored[row] = [sides[row][each] for each in range(len(arms))]
+
+    begin_together([(*arms[arm], rows[row]) for row, arm in order], phase, take)()
+
+
+def _is_refused(sides: Sequence[Rollout]) -> bool:
+    return all(side.gap == "rejected" for side in sides)
 
 
 def _without_gaps(
     scored: dict[int, list[Rollout]], most_lost: float, evaluator: Evaluator
 ) -> list[int]:
-    gaps = {row: r for row, rollouts in scored.items() for r in rollouts if r.gap}
-    # A longer limit or another try would give these a score, and they may fall on one side.
-    mendable = ("outage", "truncated")
-    lost = {row: r for row, rollouts in scored.items() for r in rollouts if r.gap in mendable}
+    in_order = sorted(scored.items())
+    lost = {row: side for row, sides in in_order for side in sides if side.counted.gap}
     if len(lost) > most_lost * len(scored):
         raise StoppedError(
             f"{len(lost)} of {len(scored)} rows were lost, too many to judge on: "
             f"{explain_gaps(list(lost.values()))}."
         )
+    gaps = lost | {row: sides[0] for row, sides in in_order if _is_refused(sides)}
     reasons = explain_gaps(list(gaps.values()))
     if 2 * len(gaps) > len(scored):
         raise InputError(f"{len(gaps)} of {len(scored)} rows could not be scored: {reasons}.")

@@ -1,4 +1,4 @@
-"""Make sure that a finished run's Python functions still do what they did."""
+"""Make sure that a run's Python functions still do what they did when its scores were stored."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +13,14 @@ from presto_prompt._prompt.prompt import Prompt
 
 _MOST_GRADED = 24  # A metric may be slow, or call a model of its own.
 _CHANGED = (
-    "The program or the metric has changed since this run finished: its rows no longer get the "
+    "The program or the metric has changed since this run began: its rows no longer get the "
     "same requests and scores. Put it back as it was, or start a new run with another --out."
 )
 
 
 @dataclass(frozen=True)
 class Tested:
-    """One prompt on one test row, as the run recorded it."""
+    """One prompt on one row, as the run recorded it."""
 
     prompt: Prompt
     row: Example
@@ -47,20 +47,35 @@ def require_same_functions(check: Callable[[], Evaluator], tested: Sequence[Test
                     f"This run has finished, and {caller.target.name} cannot be asked whether it "
                     f"has changed since. {caller.unchecked} `presto report` shows its result."
                 )
+    require_same_scores(evaluator, tested)
+
+
+def require_same_scores(
+    evaluator: Evaluator, tested: Sequence[Tested], asks_otherwise: bool = False
+) -> None:
+    """Raise `InputError` if the ledger's replies no longer lead to a sample of these scores.
+
+    `asks_otherwise` says that requests have changed for a known reason, so only grades count.
+    """
     some = tested[:: len(tested) // _MOST_GRADED + 1]
-    if session.wait_for(_scores_differently(evaluator, some)):
+    if evaluator.session.wait_for(_scores_differently(evaluator, some, asks_otherwise)):
         raise InputError(_CHANGED)
 
 
-async def _scores_differently(evaluator: Evaluator, tested: Sequence[Tested]) -> bool:
-    last_attempt = evaluator.session.ledger.latest("paired") or 0
+async def _scores_differently(
+    evaluator: Evaluator, tested: Sequence[Tested], asks_otherwise: bool
+) -> bool:
+    ledger = evaluator.session.ledger
+    last_attempt = ledger.latest("paired") or 0
+    discarded = {call.key for call in ledger.calls if call.state == "discarded"}
 
     async def replay(one: Tested) -> object:
         """A row may have been bought by several attempts at the test, each with its own number."""
         rollouts = []
         for sample in range(last_attempt + 1):
             rollout = await replace(evaluator, sample=sample).roll_out(one.prompt, one.row, None)
-            if rollout.score == one.score:
+            is_gone = asks_otherwise and not sample and rollout.gap == "outage"
+            if rollout.counted.score == one.score or is_gone or discarded & set(rollout.keys):
                 return None
             rollouts.append([rollout.keys, rollout.score])
         return rollouts

@@ -161,7 +161,7 @@ class History:
         pairs = pairs_of(self.pending[0])
         rollouts = score(pairs)
         told: dict[str, Any] = {
-            "scores": [None if rollout.gap else rollout.score for rollout in rollouts],
+            "scores": [None if r.counted.gap else r.counted.score for r in rollouts],
             "outages": [rollout.gap == "outage" for rollout in rollouts],
             "usage": [astuple(rollout.usage) if rollout.steps else None for rollout in rollouts],
             "calls": len(self._ledger.replies) if self._ledger else self.told + len(pairs),

@@ -97,12 +97,13 @@ def _headline_on_cost(record: Record, margin: float) -> str:
     old, loss = f"your prompt on {other}" if other else "yours", f"{100 * margin:g} points"
     if record.verdict == "cheaper":
         return f"{new} does as well as {old}, to within {loss}, on rows that the search never saw."
+    saves = "saves nothing" if record.saving and record.saving.cost else "has no known saving"
     if record.verdict == "improved":
-        return f"{new} beats {old} on rows that the search never saw, but saves nothing."
+        return f"{new} beats {old} on rows that the search never saw, but {saves}."
     if not record.has_new_winner:
         return "No cheaper prompt did as well as yours in the search."
     if record.test and record.test.interval[0] > -margin:
-        return f"{new} saves nothing against {old}."
+        return f"{new} {saves} against {old}."
     return f"{new} may be worse than {old} by more than {loss}."
 
 

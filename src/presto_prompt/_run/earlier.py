@@ -1,9 +1,12 @@
 """Go on from an earlier run or its prompt: that prompt is the baseline, with its parts known."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from os import PathLike
 from pathlib import Path
 
+from presto_prompt._data.copies import quoted_in
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._prompt.prompt import Prompt
@@ -59,6 +62,16 @@ def learnt_by(record: Record, task: Task | None) -> Learnt:
     rows = [*task.learnt.rows, *task.open_rows] if task else []
     rows += rows_in(record.details.baseline) + rows_in(record.winning)
     return Learnt(rows=list({row.key: row for row in rows}.values()), families=record.learnt)
+
+
+def shown_in(
+    prompts: Iterable[Prompt], rows: Sequence[Example], texts: Iterable[str] = ()
+) -> list[Example]:
+    """The prompts' examples, and those of the rows that their words or `texts` work through."""
+    prompts = list(dict.fromkeys(prompts))
+    turns = (turn for prompt in prompts for turn in replace(prompt, examples=()).open_messages())
+    text = "\n".join([*(turn["content"] for turn in turns), *texts])
+    return [*chain.from_iterable(map(rows_in, prompts)), *compress(rows, quoted_in(rows, text))]
 
 
 def rows_in(prompt: Prompt) -> list[Example]:

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
-from presto_prompt._data.copies import cluster_numbers, learnt_from, quoted_in
+from presto_prompt._data.copies import cluster_numbers, learnt_from
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval import estimate
@@ -28,7 +27,7 @@ from presto_prompt._models.parameters import LENGTH_FIELDS
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import evaluation_record as stored
 from presto_prompt._run.confirm import as_in_run, fresh_rows
-from presto_prompt._run.earlier import rows_in
+from presto_prompt._run.earlier import shown_in
 from presto_prompt._run.folder import open_evaluation
 from presto_prompt._run.plan import Destination, Plan
 from presto_prompt._run.record import Record
@@ -69,6 +68,7 @@ class Evaluated:
     cost: float | None
     warnings: list[str]
     folder: Path | None = None
+    score_with_refused: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -183,13 +183,8 @@ def _without_examples(
     rows: list[Example], prompts: Sequence[Prompt], warnings: list[str]
 ) -> list[Example]:
     """The rows that stand in no prompt as an example, and are no near-copy of one that does."""
-    shown = [row for prompt in set(prompts) for row in rows_in(prompt)]
-    for prompt in set(prompts):
-        text = "\n".join(turn["content"] for turn in replace(prompt, examples=()).open_messages())
-        shown += compress(rows, quoted_in(rows, text))
-    unseen = [
-        row for row, is_shown in zip(rows, learnt_from(rows, shown), strict=True) if not is_shown
-    ]
+    are_shown = learnt_from(rows, shown_in(prompts, rows))
+    unseen = [row for row, is_shown in zip(rows, are_shown, strict=True) if not is_shown]
     if not unseen:
         raise InputError("Every row stands in the prompt as an example. Give other rows.")
     if left_out := len(rows) - len(unseen):
@@ -265,6 +260,7 @@ def run(
             cost=billed.cost if session.is_priced else None,
             warnings=job.warnings + session.notes + list(of_low_scores(paired, metric)),
             folder=job.folder,
+            score_with_refused=_score_with_refused(paired, metric),
         )
         if job.folder is not None:
             record = _record(job, evaluated, paired, metric)
@@ -345,6 +341,12 @@ def _score(arm: Arm, index: int, paired: Paired) -> Score:
         dict(outcomes),
         paired.compare(index) if index else None,
     )
+
+
+def _score_with_refused(paired: Paired, metric: Metric) -> float:
+    """The last arm's score, with a 0 for each row that was left out as refused."""
+    scores = paired.scores(-1) + [0.0] * len(paired.refused)
+    return mean_with_interval(scores, metric.weights(paired.rows + paired.refused))[0]
 
 
 def _listed(given: Any) -> list[Any]:

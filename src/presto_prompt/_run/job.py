@@ -37,6 +37,11 @@ from presto_prompt._writers.proposer import Volunteer
 Host = Callable[[Task, Evaluator], Mapping[str, Sequence[str]]]
 """A framework whose program this is. It gives more texts to try, by the name of their prompt."""
 
+_NO_PRICES = (
+    "Only prices show which of two models costs less, so the verdict cannot be `cheaper` without "
+    "them. Give --price IN,OUT and --baseline-target-price IN,OUT."
+)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -60,7 +65,11 @@ class Job:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(self.task.warnings + self.models.warnings()))
+        found = self.task.warnings + self.models.warnings()
+        if self.settings.goal == "cheaper" and (other := self.models.baseline) is not None:
+            prices = [model.price(1, 1) for model in (self.models.target, other)]
+            found += [_NO_PRICES] if None in prices or not any(prices) else []
+        return list(dict.fromkeys(found))
 
 
 def open_job(settings: Optimize, folder: Path | None = None, host: Host | None = None) -> Job:

@@ -16,13 +16,14 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.looks import begin_look, look_name, number_look
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, score_paired
 from presto_prompt._eval.preflight import Checked, preflight
-from presto_prompt._eval.unchanged import Tested, require_same_functions
+from presto_prompt._eval.unchanged import Tested, require_same_functions, require_same_scores
 from presto_prompt._hashing import digest
+from presto_prompt._history.history import History
 from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import migrate
 from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLimits, allocate
-from presto_prompt._run.folder import open_run, require_same_job
+from presto_prompt._run.folder import REPLY_LIMIT, open_run, require_same_job
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.plan import check_rows, demand_of, stages, typical_prompt
@@ -70,12 +71,17 @@ def run(job: Job, folder: Path, observer: Observer, publish: Callable[[Record], 
         save(record)
 
 
+def _scores_by_function(job: Job) -> bool:
+    return bool(job.settings.program) or isinstance(job.metric, FunctionMetric)
+
+
 def _require_same_functions(
     job: Job, ledger: Ledger, record: Record, caps: Sequence[Any], observer: Observer
 ) -> None:
     """A function's source does not show all that it depends on, so it is tried again."""
-    has_function = job.settings.program or isinstance(job.metric, FunctionMetric)
-    if not has_function and all(model.identity() is not None for model in job.models.all):
+    if not _scores_by_function(job) and all(
+        model.identity() is not None for model in job.models.all
+    ):
         return
     rows, sides = {digest(row.inputs): row for row in job.task.test}, {"winner": record.winning}
     if job.models.baseline is None:
@@ -107,14 +113,31 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     session.pace.stages = stages(job, allocation)
     search = LiveSearch(job, checked, allocation, folder, other.row_cost if other else None)
     reached.search = search
+    if _scores_by_function(job):
+        require_same_scores(evaluator, _raced(job, search.history), _limit_has_changed(session))
     reached.stop_reason = search.run()
 
     assert reached.winner is not None
     arms = [((other or checked).evaluator, job.task.baseline), (evaluator, reached.winner)]
-    _test(job, arms[:1] if arms[0] == arms[1] else arms, search.limits, reached)
+    _test(job, arms[:1] if arms[0] == arms[1] else arms, search.limits, folder, reached)
 
 
-def _test(job: Job, arms: list[Arm], limits: SearchLimits, reached: Reached) -> None:
+def _raced(job: Job, history: History) -> list[Tested]:
+    """The scores that the search holds, which a resumed run takes from its ledger."""
+    rows = job.task.race_rows
+    return [
+        Tested(history.candidates[trial.candidate].prompt, rows[row], score)
+        for trial, scores in history.trials
+        for row, score in zip(trial.rows, scores, strict=True)
+        if not math.isnan(score)
+    ]
+
+
+def _limit_has_changed(session: Session) -> bool:
+    return len({job.get(REPLY_LIMIT) for job in session.ledger.events("job")}) > 1
+
+
+def _test(job: Job, arms: list[Arm], limits: SearchLimits, folder: Path, reached: Reached) -> None:
     """The arms are the baseline, then the winner unless it is the same."""
     (evaluator, winner), planned = arms[-1], limits.allocation.test_rows
     session, size = evaluator.session, _test_size(job, limits, winner)
@@ -124,7 +147,8 @@ def _test(job: Job, arms: list[Arm], limits: SearchLimits, reached: Reached) -> 
         arms, rows, job.task.test_clusters, "test", MOST_LOST_FOR_A_VERDICT, FEWEST_TEST_ROWS
     )
     if len(arms) > 1:
-        reached.looks = replace(reached.looks, number=number_look(session, test, _question(job)))
+        number = number_look(session, test, _question(job), folder)
+        reached.looks = replace(reached.looks, number=number)
     if len(rows) < planned:
         session.note(
             f"The caps paid for {len(rows):,} test rows of this winner, and not the "
@@ -132,10 +156,12 @@ def _test(job: Job, arms: list[Arm], limits: SearchLimits, reached: Reached) -> 
         )
 
 
-def _question(job: Job) -> str | None:
-    """The same for runs whose tests ask the same thing. None if the target is a function."""
-    if (target := job.models.target.identity()) is None:
-        return None
+def _question(job: Job) -> str:
+    """The same for runs whose tests ask the same thing.
+
+    A function goes by its bare name, so that editing or moving it does not begin the count again.
+    """
+    target = job.models.target.identity() or job.models.target.name.rpartition(":")[2]
     margin = job.settings.margin if job.settings.goal == "cheaper" else None
     asked = [target, job.models.baseline and job.models.baseline.name, margin, job.metric.identity]
     return digest([asked, job.task.baseline.open_messages()])

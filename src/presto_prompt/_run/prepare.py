@@ -15,7 +15,7 @@ from presto_prompt._prompt import demos
 from presto_prompt._prompt.marks import MARK
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import migrate, origin
-from presto_prompt._run.earlier import Earlier
+from presto_prompt._run.earlier import Earlier, shown_in
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import resolve
 from presto_prompt._task.given import checked_candidates, read_candidates
@@ -41,8 +41,14 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         None if settings.test is None else resolve.read_examples(settings, settings.test, prompts)
     )
     opened, unsealed, sealed = migrate.older_split(folder, settings, dataset.examples)
+    given = dataset.examples + (test.examples if test else [])
+    candidates = read_candidates(settings.candidates)
+    quoted = shown_in([_baseline(settings, dataset, target, earlier, None)], given, candidates)
     learnt = earlier.learnt if earlier else Learnt()
-    learnt = Learnt(rows=learnt.rows, families=sorted({*learnt.families, *opened}))
+    learnt = Learnt(
+        rows=list({row.key: row for row in learnt.rows + quoted}.values()),
+        families=sorted({*learnt.families, *opened}),
+    )
     splits = _split(settings, unsealed, test.examples if test else sealed, sources, learnt)
     rows = OpenRows(splits.exemplars + splits.search)
     everything = [*rows.rows, *splits.test]
@@ -53,9 +59,13 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
             "The test file has assertions of kinds that the examples lack, and they would not be "
             "graded. Pass --metric assertions."
         )
-    baseline = _baseline(
-        settings, dataset, target, earlier, resolve.answer_cue(settings, metric, splits.search)
-    )
+    cue = resolve.answer_cue(settings, metric, splits.search)
+    baseline = _baseline(settings, dataset, target, earlier, cue)
+    if (cue is None) != (baseline.template.answer_cue is None):
+        remedy = "Give --reasoning." if cue is None else "Leave out --reasoning."
+        raise InputError(
+            f"The earlier prompt was searched with{'out' * bool(cue)} --reasoning. {remedy}"
+        )
     sentence = metric.format_sentence(rows.rows)
     sources = _possible(sources, metric, splits, sentence)
     questions = {demo.question for demo in baseline.examples}
@@ -73,6 +83,11 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     )
 
     warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
+    if quoted and earlier is None:
+        warnings.append(
+            f"Rows that stand in your prompt or candidates as examples are not tested on: "
+            f"{len({row.key for row in quoted}):,}."
+        )
     if settings.program is None:
         warnings += check_tools(everything, target, settings)
         if len(baseline.texts) > 1 and not sources.writes_rules:
@@ -94,7 +109,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         metric_explanation=metric.explanation,
         baseline=baseline,
         variables=dict(settings.var),
-        candidates=checked_candidates(read_candidates(settings.candidates), baseline, max_length),
+        candidates=checked_candidates(candidates, baseline, max_length),
         sources=sources,
         format_sentence=sentence,
         guide_length=guide_length,
@@ -151,11 +166,6 @@ def _baseline(
         if settings.from_run is not None and settings.prompt is not None:
             earlier.require_same_prompt(made(settings.prompt))
         baseline = earlier.as_baseline(made(earlier.prompt))
-    if (cue is None) != (baseline.template.answer_cue is None):
-        remedy = "Give --reasoning." if cue is None else "Leave out --reasoning."
-        raise InputError(
-            f"The earlier prompt was searched with{'out' * bool(cue)} --reasoning. {remedy}"
-        )
     resolve.require_used(settings.var, [baseline])
     return baseline
 

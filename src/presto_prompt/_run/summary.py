@@ -170,6 +170,7 @@ def _warnings(
     job: Job, session: Session, reached: Reached, judgement: Judgement | None
 ) -> list[str]:
     found, search, task = list(warnings.of_looks(reached.looks)), reached.search, job.task
+    found += warnings.of_shortfall(session.budget.shortfall())
     if winner := reached.winner:
         found += warnings.of_winner(winner, task.own.instruction, task.open_rows)
         if isinstance(job.mode, Cheaper) and winner != task.baseline:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from presto_prompt._calls.budget import Amount
 from presto_prompt._data.example import Example
 from presto_prompt._eval.judgement import Judgement
 from presto_prompt._eval.looks import Looks
@@ -31,6 +32,16 @@ def of_looks(looks: Looks) -> Iterator[str]:
             f"{looks.seen_before:,} of the test rows were looked at before, by this run or an "
             "earlier one. Each look at one question adds up to 2.5% to the chance of a false gain, "
             "and this interval does not allow for that: confirm on fresh rows."
+        )
+
+
+def of_shortfall(lost: Amount | None) -> Iterator[str]:
+    if lost is not None:
+        dollars = f", at the most that they could cost (${lost.cost:.2g})" if lost.cost else ""
+        yield (
+            f"Requests that were lost in flight count against the caps: {lost.calls:,}{dollars}. "
+            "So the run reached a cap sooner than an unbroken one, and its result may differ. "
+            "Raise the cap to search on."
         )
 
 

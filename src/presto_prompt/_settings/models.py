@@ -72,7 +72,8 @@ def make_proposer(settings: Optimize) -> Target:
 
 
 def make_baseline_target(settings: Optimize) -> Target:
-    return _open_helper(settings, "baseline_target")
+    """A saving must rest on this model's own price, so it then borrows none from the target."""
+    return _open_helper(settings, "baseline_target", borrows_price=settings.goal != "cheaper")
 
 
 def model_of(settings: Scoring, role: str) -> ModelSettings | None:
@@ -153,7 +154,7 @@ def _is_beside_the_target(settings: Scoring, role: str, spec: ModelSpec) -> bool
     return not is_placed and provider_of(spec) in map(provider_of, targets)
 
 
-def _open_helper(settings: Scoring, role: str) -> Target:
+def _open_helper(settings: Scoring, role: str, *, borrows_price: bool = True) -> Target:
     """The role's model. By default it is the first target, without that one's parameters."""
     model = model_of(settings, role)
     if model is None:
@@ -165,7 +166,7 @@ def _open_helper(settings: Scoring, role: str) -> Target:
         model = model.model_copy(update=own | {"params": None})
     spare_price = None
     if any(_is_beside_the_target(settings, role, spec) for spec in _named(settings, role)):
-        spare_price = settings.price
+        spare_price = settings.price if borrows_price else None
     return _open(settings, role, _with_privacy(settings, model), spare_price)
 
 
