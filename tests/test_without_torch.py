@@ -74,6 +74,20 @@ def test_local_work_names_the_commands_that_install_the_extra(plain, line):
     assert len(anywhere) == 2 and set(anywhere) <= set(LOCAL)
 
 
+def test_a_function_target_and_a_bare_search_run_in_python(plain):
+    code = """
+from presto_prompt import optimize
+from presto_prompt.search import Problem, Race
+
+assert Race(Problem(candidates=2, rows=2, budget=4)).ask(4)
+rows = [{"input": str(n), "output": "yes"} for n in range(60)]
+target = lambda messages: messages[0]["content"]
+print(optimize(rows, target=target, prompt="no", candidates=["yes"]).verdict)
+"""
+    done = plain("", code)
+    assert done.stdout == "improved\n", done.stderr
+
+
 def test_python_gets_the_same_message(plain):
     done = plain("", "import presto_prompt; presto_prompt.evaluate('rows.csv', target='hf:a/b')")
     assert "InputError: This needs torch" in done.stderr

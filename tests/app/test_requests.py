@@ -6,6 +6,7 @@ import shutil
 import openai
 import pytest
 from support import shipping
+from support.models import SMALL
 from support.runs import record_of
 from support.server import HttpError, ScriptedServer
 
@@ -97,6 +98,29 @@ def test_the_requests_equal_those_that_were_scored(name, tmp_path):
                     assert ask(prompt, inputs, server.url) == row["label"]
                     expected = as_langchain_sends(body) if ask is by_langchain else body
                     assert server.requests[-1].body == expected, ask.__name__
+
+
+@pytest.mark.model
+def test_a_real_models_prompt_gives_the_replies_that_were_tested():
+    kinds = {"animal": "cat dog horse cow owl fox", "fruit": "apple pear plum fig lime mango"}
+    rows = [
+        {"input": f"a {size} {word}", "output": kind}
+        for kind, words in kinds.items()
+        for word in words.split()
+        for size in ("small", "large", "brown")
+    ]
+    result = shipping.run(
+        rows,
+        target=f"hf:{SMALL}",
+        whitebox="none",
+        proposer=lambda m: "OK",
+        max_calls=70,
+        turns=True,
+    )
+    prompt = load(result.folder / "prompt.json")
+    for row in record_of(result)["details"]["rows"][:3]:
+        side = row["winner" if prompt.evidence["is_winner"] else "baseline"]
+        assert prompt(row["inputs"]) == side["reply"] != ""
 
 
 def test_a_conversation_is_sent_as_it_was_scored():

@@ -12,7 +12,6 @@ from support.whitebox import levels_below, script_whitebox
 from presto_prompt import Result, optimize
 from presto_prompt._models.base import CallError, Reply
 from presto_prompt._models.endpoint import Endpoint
-from presto_prompt._report.html import write_report
 from presto_prompt._study.landscape import Landscape
 from presto_prompt._whitebox.pool.pool import Pool
 
@@ -56,7 +55,7 @@ def test_pool(v1):
     assert [f"level {round(3 * x)}." for x in pool.features[:, 0]] == [t[-8:] for t in pool.texts]
 
 
-def test_a_finished_run_is_read_reported_and_not_paid_for_again(v1, monkeypatch):
+def test_a_finished_run_is_read_reported_and_not_paid_for_again(v1, monkeypatch, presto):
     async def refuse(self, request):
         raise CallError("No request was expected.", "invalid")
 
@@ -68,7 +67,8 @@ def test_a_finished_run_is_read_reported_and_not_paid_for_again(v1, monkeypatch)
         120,
         17,
     )
-    assert stored.winner in write_report(stored._record, v1).read_text()
+    assert presto("report", stored.folder)[0] == 0
+    assert stored.winner in (stored.folder / "report.html").read_text("utf-8")
     assert stored.export("text", winner=True).strip() == WINNER
     assert optimize(**settings(), out=v1 / "finished") == stored
 

@@ -9,7 +9,6 @@ import pytest
 from support import scenarios, tasks
 
 from presto_prompt import Result, optimize
-from presto_prompt._report.html import write_report
 
 PROMPT = (
     '<optimize name="tone">Be brief.</optimize> <keep>Use English.</keep> '
@@ -30,11 +29,12 @@ def v2(tmp_path):
     return Path(shutil.copytree(Path(__file__).parent / "v2", tmp_path / "v2"))
 
 
-def test_a_finished_run_is_read_reported_and_not_paid_for_again(v2, monkeypatch):
+def test_a_finished_run_is_read_reported_and_not_paid_for_again(v2, monkeypatch, presto):
     sent, stored = scenarios.script_models(monkeypatch), Result.load(v2 / "finished")
     assert (stored.verdict, stored.calls, stored.test.rows) == ("unclear", 200, 33)
     assert stored.prompts == {"tone": "Be brief.", "task": "Answer at level 3."}
-    assert "<h3>task</h3>" in write_report(stored._record, v2).read_text()
+    assert presto("report", stored.folder)[0] == 0
+    assert "<h3>task</h3>" in (stored.folder / "report.html").read_text("utf-8")
     assert stored.winner.splitlines()[0] in stored.export("messages", winner=True)
     assert run(v2 / "finished") == stored and not sent
 

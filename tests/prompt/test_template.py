@@ -1,9 +1,16 @@
+"""How a prompt is read: what is sent for a row, and which part a candidate replaces."""
+
+import json
+import re
+
 import pytest
 
-from presto_prompt._errors import InputError
+from presto_prompt import InputError, evaluate, load, optimize
 from presto_prompt._prompt.conversation import transcript
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.parsing import parse_prompt, placeholders
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 ROW = {"text": "card lost"}
 LONG = "You route support tickets to a team. " * 10
@@ -13,26 +20,45 @@ def chat(*turns):
     return [{"role": role, "content": content} for role, content in turns]
 
 
+def sent_for(prompt, row=ROW):
+    """The request that scoring this prompt makes for the row."""
+    sent, settings = [], {"prompt": prompt, "input": list(row), "quiet": True}
+    evaluate([row | {"label": "x"}], target=lambda chat: sent.append(chat) or "x", **settings)
+    return sent[0]
+
+
+def won_by(candidate, prompt, columns=("text",), **settings):
+    """A run of which the candidate wins if it holds NEW."""
+    rows = [
+        dict.fromkeys(columns, f"item {n}") | {"label": ("even", "odd")[n % 2]} for n in range(30)
+    ]
+
+    def target(messages):
+        number = int(re.findall(r"item (\d+)", str(messages))[-1])
+        return ("even", "odd")[(number + ("NEW" not in str(messages))) % 2]
+
+    settings |= {"candidates": [candidate], "whitebox": "none", "input": list(columns)}
+    return optimize(rows, target=target, prompt=prompt, quiet=True, **settings)
+
+
 @pytest.mark.parametrize(
-    ("prompt", "rewrite", "rule", "baseline", "with_new"),
+    ("prompt", "rewrite", "with_new"),
     [
-        (None, False, "none", "", "NEW"),
-        (" \n", False, "none", "", "NEW"),
-        ("Route it.\n", False, "instruction", "Route it.\n", "NEW"),
-        (LONG, False, "section", "", LONG + "\n\nNEW"),
-        (LONG, True, "rewrite", LONG, "NEW"),
-        ("{{text}}\nTeam:", False, "section", "", "NEW\n\n{{text}}\nTeam:"),
-        ("{{text}}\r\nTeam:", False, "section", "", "NEW\r\n\r\n{{text}}\r\nTeam:"),
-        ("A <optimize>b</optimize> {{ text }}", False, "marked", "b", "A NEW {{ text }}"),
-        ("A<optimize>\n b\n</optimize>C", False, "marked", "b", "A\n NEW\nC"),
-        ("A<optimize>\r\n\r\n</optimize>C", False, "marked", "", "A\r\nNEW\r\nC"),
-        ("A <Optimise></Optimise>", False, "marked", "", "A NEW"),
+        (None, False, "NEW"),
+        (" \n", False, "NEW"),
+        ("Route it.\n", False, "NEW"),
+        (LONG, False, LONG + "\n\nNEW"),
+        (LONG, True, "NEW"),
+        ("{{text}}\nTeam:", False, "NEW\n\n{{text}}\nTeam:"),
+        ("{{text}}\r\nTeam:", False, "NEW\r\n\r\n{{text}}\r\nTeam:"),
+        ("A <optimize>b</optimize> {{ text }}", False, "A NEW {{ text }}"),
+        ("A<optimize>\n b\n</optimize>C", False, "A\n NEW\nC"),
+        ("A<optimize>\r\n\r\n</optimize>C", False, "A\r\nNEW\r\nC"),
+        ("A <Optimise></Optimise>", False, "A NEW"),
     ],
 )
-def test_the_rule_decides_what_changes(prompt, rewrite, rule, baseline, with_new):
-    template = parse_prompt(prompt, ["text"], rewrite=rewrite)
-    assert (template.rule, template.main.original) == (rule, baseline)
-    assert Prompt(template, "NEW").as_given() == with_new
+def test_which_part_a_candidate_replaces(prompt, rewrite, with_new):
+    assert won_by("NEW", prompt, rewrite=rewrite).prompt == with_new
 
 
 @pytest.mark.parametrize(
@@ -73,8 +99,7 @@ def test_a_template_is_sent_as_written_in_any_layout(layout):
 
 def test_values_are_not_expanded_again():
     row = {"a": "{{b}} \\g<0>", "b": "{{a}}"}
-    rendered = Prompt(parse_prompt("{{a}}|{{b}}", ["a", "b"]), "").render(row)
-    assert rendered == chat(("user", "{{b}} \\g<0>|{{a}}"))
+    assert sent_for("{{a}}|{{b}}", row) == chat(("user", "{{b}} \\g<0>|{{a}}"))
 
 
 @pytest.mark.parametrize(
@@ -101,15 +126,14 @@ def test_values_are_not_expanded_again():
     ],
 )
 def test_chat_messages_keep_their_turns(given, sent):
-    template = parse_prompt(chat(*given), ["text"], layout="cued")
-    assert Prompt(template, "NEW").render(ROW) == chat(*sent)
+    assert load(won_by("NEW", chat(*given)).folder).messages(ROW) == chat(*sent)
 
 
 def test_rewriting_chat_changes_the_system_message_and_not_the_callers_list():
     given = chat(("system", "S"), ("user", "{{text}}"))
-    template = parse_prompt(given, ["text"], rewrite=True)
-    assert Prompt(template, "NEW").as_given() == chat(("system", "NEW"), ("user", "{{text}}"))
-    assert template.explanation.startswith("Message 1 may be rewritten")
+    assert won_by("NEW", given, rewrite=True).prompt == chat(
+        ("system", "NEW"), ("user", "{{text}}")
+    )
     assert given[0]["content"] == "S"
 
 
@@ -133,7 +157,7 @@ def test_objections(instruction, objection):
 
 
 def test_the_baseline_is_allowed_past_the_length_limit():
-    assert parse_prompt(LONG, ["text"], rewrite=True).objection(LONG, 10) is None
+    assert won_by("NEW", LONG, rewrite=True, max_length=10).prompt == "NEW"
 
 
 @pytest.mark.parametrize(
@@ -154,22 +178,22 @@ def test_the_baseline_is_allowed_past_the_length_limit():
 )
 def test_a_faulty_prompt_is_refused(prompt, rewrite, message):
     with pytest.raises(InputError, match=message):
-        parse_prompt(prompt, ["text"], rewrite=rewrite)
+        won_by("NEW", prompt, rewrite=rewrite)
 
 
 def test_the_explanation_warns_of_likely_slips():
     assert "no placeholder for b, which is not sent" in parse_prompt("{{a}}", "ab").explanation
+    assert "filled in for {a}" in parse_prompt("{a}", "a").explanation
     assert "{a} is sent as written, so write {{a}}" in parse_prompt("{a} {{b}}", "ab").explanation
 
 
 def test_single_braces_are_filled_and_stay_single_in_the_result():
     prompt = 'Ticket: {text}\nReply as {"team": {label}}'
-    template = parse_prompt(prompt, ["text"])
+    result = won_by("NEW", prompt)
     sent = 'NEW\n\nTicket: card lost\nReply as {"team": {label}}'
-    assert Prompt(template, "NEW").render(ROW) == chat(("user", sent))
-    assert Prompt(template, "NEW").as_given() == f"NEW\n\n{prompt}"
-    assert "{{text}}" in Prompt(template, "").open_messages()[0]["content"]
-    assert "filled in for {text}" in template.explanation
+    assert load(result.folder).messages(ROW) == chat(("user", sent))
+    assert result.prompt == f"NEW\n\n{prompt}"
+    assert "{{text}}" in json.loads(result.export("messages"))[0]["content"]
 
 
 @pytest.mark.parametrize(
@@ -199,13 +223,13 @@ def test_a_rewrite_keeps_single_braces(instruction, objection):
 )
 def test_template_logic_is_refused_by_name(logic):
     with pytest.raises(InputError, match="Line 2 of the prompt") as caught:
-        parse_prompt(f"Route it.\n{logic}", ["text"])
+        sent_for(f"Route it.\n{logic}")
     assert repr(logic) in str(caught.value)
 
 
 @pytest.mark.parametrize("text", ["{{yes|no}}", '{{"text": 1}}', "{{text: 1}}", "50{%} {#id}"])
 def test_text_that_only_resembles_logic_is_sent(text):
-    assert Prompt(parse_prompt(text, ["text"]), text).render(ROW)[0]["content"] == text
+    assert sent_for(text)[0]["content"] == text
 
 
 TALK = (("user", "Hi"), ("assistant", "Yes?"), ("user", "{{text}} lost"))

@@ -2,8 +2,9 @@
 
 import pytest
 
+from presto_prompt import Result
 from presto_prompt._prompt.prompt import Model, Prompt
-from presto_prompt._run.record import FORMAT_VERSION
+from presto_prompt._run.record import FORMAT_VERSION, Record
 from presto_prompt._task.parsing import parse_prompt
 
 PARAMETERS = {"model": "gpt-4.1-mini", "temperature": 0, "max_completion_tokens": 64}
@@ -48,6 +49,17 @@ def _spend(phase, calls, cached, failed):
     counts = {"calls": calls, "cached": cached, "failed": failed}
     usage = {"input_tokens": 20 * calls, "output_tokens": 2 * calls, "cost": calls / 100}
     return {"phase": phase, "role": "target", **counts, **usage}
+
+
+@pytest.fixture
+def as_result(tmp_path):
+    """Stores a record in `tmp_path`, and opens it as a user would."""
+
+    def store(record):
+        Record.of_json(record).write(tmp_path)
+        return Result.load(tmp_path)
+
+    return store
 
 
 @pytest.fixture

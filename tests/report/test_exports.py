@@ -6,27 +6,26 @@ from support.runs import record_of
 from support.server import HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
-from presto_prompt._report import exports
-from presto_prompt._run.record import Record
 
 
-def export(record, format, **options):
-    return exports.export(Record.of_json(record), format, **options)
+@pytest.fixture
+def export(as_result):
+    return lambda record, format, **options: as_result(record).export(format, **options)
 
 
-def test_text_is_the_prompt_byte_for_byte(make_record):
+def test_text_is_the_prompt_byte_for_byte(make_record, export):
     prompt = ' Für {"a": 1}:\r\n<optimize>Guess.</optimize>\r\n{{ ticket }}\t\n\n'
     record = make_record(prompt=prompt, winner="Think.", verdict="unclear")
     assert export(record, "text") == ' Für {"a": 1}:\r\nGuess.\r\n{{ ticket }}\t\n\n'
     assert export(record, "text", winner=True) == ' Für {"a": 1}:\r\nThink.\r\n{{ ticket }}\t\n\n'
 
 
-def test_a_winner_that_adds_nothing_is_the_users_prompt(make_record):
+def test_a_winner_that_adds_nothing_is_the_users_prompt(make_record, export):
     record = make_record(prompt="Q: {{ticket}}", winner="", verdict="keep")
     assert export(record, "text", winner=True) == "Q: {{ticket}}"
 
 
-def test_messages_show_where_the_row_goes(make_record):
+def test_messages_show_where_the_row_goes(make_record, export):
     text = export(make_record(winner="Grüß \x9b\ud83d.", columns=("a b", "c")), "messages")
     assert r"Grüß \u009b\ud83d." in text
     assert json.loads(text) == [
@@ -35,12 +34,12 @@ def test_messages_show_where_the_row_goes(make_record):
     ]
 
 
-def test_the_text_of_a_chat_prompt_is_its_messages(make_record):
+def test_the_text_of_a_chat_prompt_is_its_messages(make_record, export):
     record = make_record(prompt=[{"role": "system", "content": "Old."}], winner="New.")
     assert json.loads(export(record, "text")) == [{"role": "system", "content": "New."}]
 
 
-def test_errors(make_record):
+def test_errors(make_record, export):
     with pytest.raises(InputError, match=r"no format 'yaml'\. Choose one of: text, messages"):
         export(make_record(), "yaml")
     with pytest.raises(InputError, match="stopped before it had a winner"):

@@ -15,7 +15,6 @@ from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._report.gate import _cell, write_again
 from presto_prompt._run import evaluation_record
-from presto_prompt._run.record import Record
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "evaluation-v1"
 FILES = {"evaluation.json", "report.html", "rows.csv", "summary.md"}
@@ -113,12 +112,11 @@ def test_models_and_prompts_are_named_apart(tmp_path):
     assert names == [f"Prompt {p} on model {m}" for m in (1, 2) for p in (1, 2)]
 
 
-def test_a_run_is_confirmed_against_its_whole_baseline(tmp_path, make_record):
+def test_a_run_is_confirmed_against_its_whole_baseline(tmp_path, make_record, as_result):
     record = make_record(prompt="Old.", winner="New.")
     details, examples = record["details"], (Demo.of({"ticket": "ticket z"}, "bug"),)
     details["baseline"] = replace(details["baseline"], examples=examples, as_turns=True)
-    Record.of_json(record).write(tmp_path)
-    gate(tmp_path / "gate", prompt=None, run=tmp_path)
+    gate(tmp_path / "gate", prompt=None, run=as_result(record).folder)
     baseline, winner = stored(tmp_path / "gate")["arms"]
     assert (baseline["name"], winner["name"]) == ("The baseline", "The winner")
     assert {"role": "user", "content": "ticket z"} in baseline["prompt"]

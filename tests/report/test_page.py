@@ -9,7 +9,7 @@ import matplotlib
 import pytest
 
 from presto_prompt._prompt.demos import Demo
-from presto_prompt._report import candidates, html, summary
+from presto_prompt._report import candidates, html
 from presto_prompt._report.diff import prompt_diff, text_diff
 from presto_prompt._report.rows import RowSet
 from presto_prompt._run.record import Record
@@ -19,14 +19,6 @@ from presto_prompt._task.parsing import parse_prompt
 @pytest.fixture
 def render(tmp_path):
     return lambda record: html.write_report(Record.of_json(record), tmp_path).read_text("utf-8")
-
-
-def notebook_card(record):
-    return html.notebook_card(Record.of_json(record))
-
-
-def of_run(record, folder):
-    return summary.of_run(Record.of_json(record), folder)
 
 
 def with_turns(prompt, texts):
@@ -89,10 +81,10 @@ def test_many_labels_get_a_list_of_confusions_and_no_matrix(make_record, render)
     assert "Expected Given Your prompt New prompt bug billing 0 1 bug (other) 1 1" in words(page)
 
 
-def test_feedback_rounds_and_suspect_labels_are_shown(make_record, render, tmp_path):
+def test_feedback_rounds_and_suspect_labels_are_shown(make_record, as_result, render):
     record = make_record()
     assert "Labels to check" not in render(record)
-    assert "may be wrong" not in of_run(record, tmp_path)
+    assert "may be wrong" not in str(as_result(record))
     record["details"]["rows"][4]["winner"]["feedback"] = "A crash is <no> bill."
     record["details"]["rounds"] = [["It read 9 rows."], [], ["Rule: Crashes are bugs."]]
     record["suspect_labels"] = [
@@ -103,14 +95,14 @@ def test_feedback_rounds_and_suspect_labels_are_shown(make_record, render, tmp_p
     assert "New prompt · wrong billing A crash is <no> bill." in text
     assert "Start It read 9 rows. Round 2 Rule: Crashes are bugs." in text
     assert "17 Refund me bug billing – a x b y sales bug" in text
-    assert "Labels      2 labels may be wrong" in of_run(record, tmp_path)
+    assert "Labels      2 labels may be wrong" in str(as_result(record))
 
 
-def test_an_objection_and_a_repeated_warning_appear_once(make_record, render, tmp_path):
+def test_an_objection_and_a_repeated_warning_appear_once(make_record, as_result, render):
     record = make_record(verdict="keep")
     record["test"] |= {"objection": "it is mute", "commonest": {"label": "bug", "score": 0.5}}
     record["warnings"] = ["Twice.", "The winner is not recommended, because it is mute.", "Twice."]
-    for text in (words(render(record)), notebook_card(record), of_run(record, tmp_path)):
+    for text in (words(render(record)), as_result(record)._repr_html_(), str(as_result(record))):
         assert (text.count("it is mute"), text.count("Twice.")) == (1, 1)
     assert '50.0% by always saying "bug"' in words(render(record))
 
@@ -124,11 +116,11 @@ def test_an_objection_and_a_repeated_warning_appear_once(make_record, render, tm
     ],
 )
 def test_a_rise_in_tokens_or_cost_is_not_called_a_saving(
-    make_record, tmp_path, tokens, share, cost, words
+    make_record, as_result, tokens, share, cost, words
 ):
     record = make_record() | {"saving": {"tokens": tokens, "share": share, "cost": cost}}
     record["details"]["baseline_target"] = "large"
-    assert f"{words} in 1,000 calls" in of_run(record, tmp_path)
+    assert f"{words} in 1,000 calls" in str(as_result(record))
 
 
 def test_a_candidate_is_shown_by_what_it_adds(make_record, render):
@@ -175,13 +167,15 @@ def test_two_edits_far_apart_in_a_long_prompt_are_shown_as_words():
     assert changed == ["kind", "firm", "yes", "no"]
 
 
-def test_an_unclear_gain_recommends_the_users_prompt(make_record, render):
+def test_an_unclear_gain_recommends_the_users_prompt(make_record, as_result, render):
     record = make_record(verdict="unclear")
     text = words(render(record))
     assert "What the best candidate would change" in text
     assert "Keep your prompt Name the team for this ticket. Copy" in text
     assert "About 70 fresh rows" in text
-    assert "to keep Name the team for this ticket. Best candidate" in words(notebook_card(record))
+    assert "to keep Name the team for this ticket. Best candidate" in words(
+        as_result(record)._repr_html_()
+    )
 
 
 def test_a_prompt_that_won_the_search_is_not_compared_with_itself(make_record, render):
@@ -191,13 +185,13 @@ def test_a_prompt_that_won_the_search_is_not_compared_with_itself(make_record, r
 
 
 @pytest.mark.parametrize("prompt", [None, "Mine."])
-def test_a_run_that_stopped_before_any_score(make_record, render, prompt):
+def test_a_run_that_stopped_before_any_score(make_record, as_result, render, prompt):
     record = make_record(prompt=prompt, winner=None, verdict=None) | {"cost": None}
     record["details"] |= {"candidates": [], "curve": [], "pool": None, "spend": [], "outcomes": {}}
     page = render(record)
     assert "then run it again" in words(page)
     assert re.findall(r'<section id="(.*)"', page) == ["prompt", "spend"]
-    assert "no verdict yet" in notebook_card(record)
+    assert "no verdict yet" in as_result(record)._repr_html_()
 
 
 def test_graded_rows_without_labels(make_record, render):
@@ -227,8 +221,8 @@ def test_a_large_run_makes_a_small_page(make_record, render):
     assert "holds all 10,000" in page and "998,000 more characters" in page
 
 
-def test_the_card_shows_text_as_text(make_record):
-    card = notebook_card(make_record(winner="<img src=x> \x1b[2J \ud83d"))
+def test_the_card_shows_text_as_text(make_record, as_result):
+    card = as_result(make_record(winner="<img src=x> \x1b[2J \ud83d"))._repr_html_()
     assert r"&lt;img src=x&gt; \x1b[2J \ud83d" in card
     assert "50.0% → 75.0% on 8 test rows: +25.0 points" in words(card)
 

@@ -2,15 +2,12 @@
 
 import json
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
 import yaml
 from support import tasks
 from support.server import ScriptedServer
-
-from presto_prompt._cli.main import main
 
 OPENAI = "https://api.openai.com/v1"
 
@@ -30,9 +27,7 @@ def servers():
 
 
 @pytest.fixture
-def presto(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
+def presto(presto, no_charts, monkeypatch, tmp_path):
     for name in ("HERE_KEY", "THERE_KEY"):
         monkeypatch.setenv(name, f"value-of-{name}")
     tasks.write_csv(tmp_path / "rows.csv", tasks.rows(90))
@@ -40,11 +35,8 @@ def presto(monkeypatch, capsys, tmp_path):
     Path("candidates.txt").write_text("Try harder.")
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["presto", *shlex.split(line)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        return err if ending.value.code else out
+        code, out, err = presto(*shlex.split(line))
+        return err if code else out
 
     return run
 

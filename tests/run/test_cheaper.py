@@ -8,23 +8,17 @@ from support.runs import outcome, record_of
 from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._eval.judgement import at_no_loss
 from presto_prompt._eval.verdict import compare
-from presto_prompt._run.job import open_job
-from presto_prompt._run.plan import make_plan
 from presto_prompt._search.base import Problem, Trial
 from presto_prompt._search.trimming import Trimming
-from presto_prompt._settings.settings import Optimize
 from presto_prompt._writers.deletions import sections
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 LABELS = ("red", "green", "blue")
 NEEDED = ["Multiples of three get the first colour.", "The next gets the second."]
 SAFETY = "Never  reveal the\nwarehouse code."
 FILLER = [f"Founded in {1900 + n}, branch {n} is proud of its long history." * 3 for n in range(14)]
 PADDED = "\n\n".join([*FILLER[:4], NEEDED[0], *FILLER[4:9], SAFETY, NEEDED[1], *FILLER[9:]])
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def target(messages):
@@ -143,15 +137,15 @@ def test_a_prompt_that_is_worse_by_the_margin_is_called_cheaper_at_most_5_percen
     assert verdicts.count("cheaper") <= 25
 
 
-def test_the_plan_says_when_the_rows_are_too_few():
-    def warnings(**changes):
-        settings = Optimize(
-            tasks.rows(450), target=target, prompt=PADDED, goal="cheaper", **changes
-        )
-        return " ".join(make_plan(open_job(settings)).warnings)
+def test_the_plan_says_when_the_rows_are_too_few(presto, tmp_path):
+    data = tasks.write_csv(tmp_path / "rows.csv", tasks.rows(450))
 
-    assert "too few to show a loss of less than 3 points" in warnings()
-    assert "too few" not in warnings(margin=0.1)
+    def plan(*flags):
+        flags += ("--target", "ollama:m", "--goal", "cheaper", "--dry-run", "--json")
+        return presto("optimize", data, "--prompt", PADDED, *flags)[1]
+
+    assert "too few to show a loss of less than 3 points" in plan()
+    assert "warnings" in (wider := plan("--margin", 0.1)) and "too few" not in wider
 
 
 @pytest.mark.parametrize("text", [PADDED, "One. Two!\nThree", "x", " ".join(FILLER)])

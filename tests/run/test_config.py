@@ -13,7 +13,7 @@ from support import tasks
 from support.server import ScriptedServer
 
 from presto_prompt import InputError, _api, evaluate, optimize
-from presto_prompt._cli.main import app, main
+from presto_prompt._cli.main import app
 from presto_prompt._settings.file import SettingsFile
 
 FUNCTION = "python:support.tasks:answer"
@@ -21,18 +21,14 @@ BASE = f'examples = "rows.csv"\ntarget = "{FUNCTION}"\n'
 
 
 @pytest.fixture
-def presto(monkeypatch, capsys, tmp_path):
+def presto(presto, tmp_path):
     """Runs a command beside rows.csv, and returns its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
     tasks.write_csv(tmp_path / "rows.csv", tasks.rows(60))
 
     def run(*arguments, toml=None):
         if toml is not None:
             Path("presto.toml").write_text(toml, encoding="utf-8")
-        monkeypatch.setattr(sys, "argv", ["presto", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
+        return presto(*arguments)
 
     return run
 

@@ -16,6 +16,8 @@ from presto_prompt._calls.budget import Amount
 from presto_prompt._eval.verdict import compare
 from presto_prompt._run.allocation import Demand, allocate
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 LABELS = ("red", "green", "blue")
 
 
@@ -23,11 +25,6 @@ LABELS = ("red", "green", "blue")
 def unnoticed(monkeypatch):
     """The few requests that a resumed run asks again may miss a drift."""
     monkeypatch.setattr("presto_prompt._calls.samples.Samples.earlier", lambda self: [])
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def run(target, rows=None, **changes):

@@ -11,12 +11,9 @@ from support.whitebox import Model, levels_below, script_whitebox
 
 from presto_prompt import InputError, optimize
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 FORMAT = "Answer with only one of: "
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def run(rows=None, **changes):

@@ -13,13 +13,10 @@ from presto_prompt import InputError, evaluate, optimize
 from presto_prompt._writers.obligations import lost_obligations
 from presto_prompt._writers.topics import lines_in
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 PROMPT = "Send each parcel to its bay."
 CODE = re.compile(r"P(\d{4})")
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def parcels(count=240, bays=4, **more):

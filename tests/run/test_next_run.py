@@ -10,17 +10,14 @@ from support.runs import record_of
 
 from presto_prompt import InputError, Result, optimize
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 WORDS = {
     "billing": "invoice refund charge payment card",
     "bug": "crash error freeze broken blank",
     "shipping": "parcel courier late delivery tracking",
 }
 PROMPT = "Route the ticket."
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def tickets(count):

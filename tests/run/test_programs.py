@@ -12,13 +12,10 @@ from support.runs import outcome, record_of
 from presto_prompt import InputError, optimize
 from presto_prompt._cli.main import main
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 LABELS = ("red", "green", "blue")
 PROMPTS = {"find": "Repeat the text.", "answer": "Name the colour of {number}."}
-
-
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
 
 
 def model(messages):

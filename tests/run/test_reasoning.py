@@ -5,11 +5,9 @@ import json
 import re
 
 import pytest
-from click.testing import CliRunner
 from support.runs import record_of
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._cli.main import app
 from presto_prompt._data.example import Example
 from presto_prompt._metrics import choose_metric
 from presto_prompt._prompt.prompt import Prompt
@@ -127,12 +125,12 @@ def test_a_run_is_capped_reported_exported_and_confirmed(tmp_path, capsys, monke
 
 
 @pytest.mark.parametrize("command", [["evaluate"], ["optimize", "--method", "ape"]])
-def test_the_plan_counts_the_reasoning(command, tmp_path):
+def test_the_plan_counts_the_reasoning(command, tmp_path, presto):
     (data := tmp_path / "rows.json").write_text(json.dumps(rows()))
 
     def plan(*flags):
         words = [*command, str(data), "--target", "ollama:m", "--dry-run", "--json", *flags]
-        return json.loads(CliRunner().invoke(app, words).stdout)
+        return json.loads(presto(*words)[1])
 
     plain, staged = plan(), plan("--reasoning")
     assert NUMBER_CUE in staged["facts"]["Reasoning"]

@@ -1,7 +1,6 @@
 """[models.NAME] and the flags that fill it: what goes to which address."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ from support import tasks
 from support.server import HttpError, ScriptedServer
 
 from presto_prompt import InputError, PrestoError, evaluate, optimize
-from presto_prompt._cli.main import main
 
 PRIVATE = {"store": False, "provider": {"zdr": True}}
 JUDGED = {"rubric": "The reply names a colour.", "prompt": tasks.PROMPT, "quiet": True}
@@ -33,19 +31,16 @@ def there():
 
 
 @pytest.fixture(autouse=True)
-def presto(monkeypatch, capsys, tmp_path):
+def presto(presto, monkeypatch, tmp_path):
     """Runs a command beside rows.csv and that presto.toml, and returns its code and its output."""
-    monkeypatch.chdir(tmp_path)
     for name in ("HERE_KEY", "THERE_KEY", "GATE_TOKEN"):
         monkeypatch.setenv(name, f"value-of-{name}")
     tasks.write_csv(tmp_path / "rows.csv", tasks.rows(40))
 
     def run(line, toml):
         Path("presto.toml").write_text(f'examples = "rows.csv"\nprompt = "Name it."\n{toml}')
-        monkeypatch.setattr(sys, "argv", ["presto", *line.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, "".join(capsys.readouterr())
+        code, out, err = presto(*line.split())
+        return code, out + err
 
     return run
 

@@ -1,5 +1,6 @@
 """Methods that write their own candidates: the workshop, the proposer and the caps."""
 
+import json
 import re
 import subprocess
 import threading
@@ -12,6 +13,7 @@ import pytest
 import torch
 from support import tasks
 from support.runs import COMMAND, outcome, record_of
+from support.scenarios import stop_at
 from support.server import Completion, Hang, HttpError, ScriptedServer
 
 from presto_prompt import InputError, optimize
@@ -23,14 +25,13 @@ from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History
 from presto_prompt._models.base import CallError, Reply
 from presto_prompt._models.endpoint import Endpoint
-from presto_prompt._run.job import open_job
-from presto_prompt._run.plan import make_plan
-from presto_prompt._settings.settings import Optimize
 from presto_prompt._whitebox.engine.prompts import Generation
 from presto_prompt._whitebox.methods.queries import QuerySearch
 from presto_prompt._whitebox.pool.views import VIEWS
 from presto_prompt._whitebox.writers.workshop import Decoding, MethodWorkshop
 from presto_prompt._writers.proposer import Proposer
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 CHAT = [{"role": "user", "content": "Write one."}, {"role": "assistant", "content": "It was to"}]
 SAMPLING = {"temperature": 0.9, "top_p": 0.8, "max_tokens": 30}
@@ -115,22 +116,9 @@ def sent(monkeypatch):
     return requests
 
 
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    monkeypatch.setattr("presto_prompt._report.charts.draw", lambda record: {})
-
-
 def run(**changes):
     settings = {"target": "ollama:m", "method": Sampler, "max_calls": 200, "quiet": True}
     return optimize(tasks.rows(60), **settings | changes)
-
-
-def stop_at(calls):
-    def callback(progress):
-        if progress.calls >= calls:
-            raise KeyboardInterrupt
-
-    return callback
 
 
 @contextmanager
@@ -321,16 +309,17 @@ def test_another_proposer_does_not_resume(tmp_path, sent):
         run(out=tmp_path, proposer="ollama:p")
 
 
-def test_the_plan_prices_the_proposer():
-    def plan(**changes):
-        settings = Optimize(tasks.rows(), target="ollama:m", method=Sampler, **changes)
-        return make_plan(open_job(settings))
+def test_the_plan_prices_the_proposer(presto, tmp_path):
+    def plan(flags=""):
+        line = f"optimize rows.csv --target ollama:m --method ape --dry-run --json {flags}"
+        return json.loads(presto(*line.split())[1])
 
-    dear = plan(proposer="openai:unlisted", proposer_price=(10, 10))
-    assert dear.cost > plan().cost == 0
-    assert dear.calls <= 1000
-    assert dear.facts["Proposer"].startswith("openai:unlisted, in at most")
-    assert plan(proposer="openai:unlisted").cost is None
+    tasks.write_csv(tmp_path / "rows.csv", tasks.rows())
+    dear = plan("--proposer openai:unlisted --proposer-price 10,10")
+    assert dear["cost"] > plan()["cost"] == 0
+    assert dear["calls"] <= 1000
+    assert dear["facts"]["Proposer"].startswith("openai:unlisted, in at most")
+    assert plan("--proposer openai:unlisted")["cost"] is None
 
 
 @pytest.mark.parametrize(
