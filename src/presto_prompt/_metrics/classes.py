@@ -73,7 +73,7 @@ class Classes:
         Where labels do not recur, no list of the wrong answers exists, and a mention is enough.
         """
         own = set(map(normalise, accepted))
-        if len(self.sizes) > 1:
+        if self.sizes.keys() - own:
             known = (self.sizes.keys() - self.mistyped.keys()) | own
             names = {name: name in own or name for name in sorted(known)}
             found = extract(reply, partial(named, names=names))
