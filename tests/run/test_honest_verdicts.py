@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import subprocess
 import threading
 from collections import Counter
 
 import pytest
 from support import scenarios, tasks
-from support.runs import BASE, COMMAND, optimize_arguments, outcome, presto, record_of
-from support.server import Completion, Hang, HttpError, ScriptedServer
+from support.runs import BASE, outcome, presto, record_of
+from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, StoppedError, evaluate, optimize
 
@@ -74,6 +73,24 @@ def test_a_candidate_does_not_win_the_race_on_the_rows_that_it_fits():
         result = run(base_url=server.url, candidates=["Long.", tasks.BEST])
     assert result.winner == tasks.BEST
     assert record_of(result)["details"]["candidates"][1]["score"] < 0.8
+
+
+def test_a_server_that_refused_everything_for_a_while_leaves_no_zeros(tmp_path):
+    def script(body, index):
+        is_suspended = 20 < index < 31
+        return (
+            HttpError(400, "Suspended")
+            if is_suspended
+            else LABELS[tasks.item_in(body["messages"]) % 3]
+        )
+
+    with ScriptedServer(script) as server:
+        settings = {"base_url": server.url, "out": tmp_path, "concurrency": 1}
+        with pytest.raises(StoppedError, match="now refuses"):
+            run(**settings, options={"batch": 4})
+        server.script = lambda body, index: script(body, 0)
+        result = run(**settings, options={"batch": 4})
+    assert {each["score"] for each in record_of(result)["details"]["candidates"]} == {1}
 
 
 def test_a_winner_that_is_refused_on_test_rows_is_not_recommended(tmp_path):
@@ -216,34 +233,6 @@ def test_without_a_price_longer_replies_may_outweigh_a_shorter_prompt(written, i
         result = run(base_url=server.url, **goal, candidates=["Go."])
     assert result.to_dict()["saving"]["tokens"] > 0
     assert (result.verdict == "cheaper") == is_cheaper
-
-
-@pytest.mark.parametrize(("limit", "is_told"), [(16, False), (1000, True)])
-def test_kills_under_a_dollar_cap_change_nothing_or_say_why(tmp_path, limit, is_told):
-    """A lost request counts at its whole reply limit, which may be more than the reserve."""
-    reached, hang_after = threading.Event(), [10**6]
-
-    def script(body, index):
-        if index < hang_after[0]:
-            return tasks.script(body, index)
-        reached.set()
-        return Hang()
-
-    with ScriptedServer(script) as server:
-        arguments = [*optimize_arguments(tmp_path, server.url), "--concurrency", "1"]
-        arguments += ["--max-cost", "0.02", "--price", "1,4", "--max-tokens", str(limit)]
-        for _ in range(2):
-            hang_after[0] = len(server.requests) + 10
-            reached.clear()
-            with subprocess.Popen([*COMMAND, *arguments, "--quiet"]) as process:
-                assert reached.wait(120)
-                process.kill()
-        hang_after[0] = 10**6
-        resumed = json.loads(presto(*arguments).stdout)
-        unbroken = run(base_url=server.url, price=(1, 4), max_cost=0.02, max_tokens=limit)
-    assert any("lost in flight" in text for text in resumed["warnings"]) == is_told
-    assert (resumed["frontier"] != unbroken.to_dict()["frontier"]) == is_told
-    assert resumed["verdict"] and resumed["cost"] <= 0.02
 
 
 RULES = {"input": str, "score": float}

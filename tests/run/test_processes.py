@@ -1,6 +1,7 @@
 """Runs as processes: killed, interrupted, doubled, short of disk, and repeated."""
 
 import json
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -65,7 +66,27 @@ def test_killed_in_the_check_the_search_and_the_test(tmp_path, unbroken):
     assert found(resumed) == expected
     assert server.billed <= json.loads(resumed.stdout)["calls"] <= 200
     repeats = Counter(json.dumps(request.body) for request in server.requests)
-    assert 3 <= server.billed - len(repeats) <= 1 + 4 + 4 + 3 * 3
+    in_flight, other_sides, asked_again = 1 + 4 + 4, 4, 1 + 3 + 3
+    assert 3 <= server.billed - len(repeats) <= in_flight + other_sides + asked_again
+
+
+@pytest.mark.parametrize(("limit", "is_told"), [("16", False), ("1000", True)])
+def test_kills_under_a_dollar_cap_change_nothing_or_say_why(tmp_path, limit, is_told):
+    """A lost request counts at its whole reply limit, which may be more than the reserve."""
+    flags = ("--max-cost", "0.02", "--price", "1,4", "--max-tokens", limit, "--concurrency", "1")
+    with ScriptedServer(tasks.script) as server:
+        arguments = [*optimize_arguments(tmp_path, server.url), *flags]
+        for count in (10, 21):
+            process = start_and_wait_for(server, arguments, count, lambda b, i: Hang())
+            process.kill()
+            process.communicate()
+        server.script = tasks.script
+        resumed = json.loads(presto(*arguments).stdout)
+        shutil.rmtree(tmp_path / "run")
+        unbroken = json.loads(presto(*arguments).stdout)
+    assert any("lost in flight" in text for text in resumed["warnings"]) == is_told
+    assert (resumed["frontier"] != unbroken["frontier"]) == is_told
+    assert resumed["verdict"] and resumed["cost"] <= 0.02
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

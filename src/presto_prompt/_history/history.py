@@ -166,6 +166,8 @@ class History:
             "usage": [astuple(rollout.usage) if rollout.steps else None for rollout in rollouts],
             "calls": len(self._ledger.replies) if self._ledger else self.told + len(pairs),
         }
+        if self._ledger and (refused := [n for n, r in enumerate(rollouts) if r.gap == "rejected"]):
+            told["refused"] = [(place, rollouts[place].keys[-1]) for place in refused]
         if self._ledger and len(self.pending) > 1:
             told["keys"] = [key for rollout in rollouts for key in rollout.keys]
             early = self.early_replies().difference(told["keys"])
@@ -189,7 +191,8 @@ class History:
     def _take_scores(self, told: dict[str, Any]) -> None:
         search, batch = self.search, self.pending.pop(0)
         self._drawn_on.update(told.get("keys", ()))
-        scores = (math.nan if score is None else score for score in told["scores"])
+        void = {place for place, key in told.get("refused", ()) if self._was_discarded(key)}
+        scores = (math.nan if s is None or n in void else s for n, s in enumerate(told["scores"]))
         for trial in batch:
             self.trials.append((trial, list(islice(scores, len(trial.rows)))))
             search.tell(*self.trials[-1])
@@ -203,6 +206,11 @@ class History:
             self.curve.append(
                 CurvePoint(calls=told["calls"], candidate=best, score=search.mean(best))
             )
+
+    def _was_discarded(self, key: str) -> bool:
+        """Whether a refusal turned out to be the server's fault, and so counts against nobody."""
+        assert self._ledger is not None
+        return (reply := self._ledger.replies.get(key)) is None or reply.outcome != "rejected"
 
     def _record(self, kind: str, value: object) -> None:
         if self._ledger is not None:
