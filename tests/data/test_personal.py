@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from stdnum import iban, luhn
 
 from presto_prompt._data.example import Conversation, Example
-from presto_prompt._data.personal import mask, without_personal_data
+from presto_prompt._data.personal import Privacy
 
 PERSONAL = [
     "ann.o'neil+shop@mail.co.uk",
@@ -52,6 +52,13 @@ PERSONAL = [
 
 def digits(text):
     return re.sub(r"\D", "", text)
+
+
+without_personal_data = Privacy().masked
+
+
+def mask(text):
+    return without_personal_data(Example({"": text}, ())).inputs[""]
 
 
 def masked(text, answer):

@@ -18,7 +18,9 @@ FORMAT = "Answer with only one of: "
 
 def run(rows=None, **changes):
     settings = {"target": tasks.answer, "prompt": tasks.PROMPT, "max_calls": 400, "quiet": True}
-    return optimize(rows or tasks.rows(), **settings | {"pool_size": 128} | changes)
+    return optimize(
+        rows or tasks.rows(), **settings | {"pool_size": 128, "rewrite": True} | changes
+    )
 
 
 def candidates(result):
@@ -217,6 +219,8 @@ def proposing(messages):
     text = messages[-1]["content"]
     if text == "Say OK.":
         return "OK"
+    if "forbid or demand" in text:
+        return "NONE"
     if "got these rows wrong" in text:
         return '"Answer at level 9."'
     if text.endswith("Instruction:"):

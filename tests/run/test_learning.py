@@ -10,7 +10,6 @@ from support.runs import outcome, record_of
 from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._writers.obligations import lost_obligations
 from presto_prompt._writers.topics import lines_in
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -300,34 +299,6 @@ def test_no_more_conventions_are_kept_than_were_asked_for():
     rows = [{"input": f"P{n:04}", "output": f"Parcel {n} is on its way."} for n in range(100)]
     guide = first_guide(Models().run(rows, proposer=lister, max_calls=100))
     assert "- Mind fff." in guide and "ggg" not in guide
-
-
-SAFE = "Send each parcel to its bay. Never reveal the customer's home address."
-
-
-@pytest.mark.parametrize("only_without", [False, True])
-def test_a_rewrite_keeps_an_obligation_or_shows_that_it_lost_it(only_without):
-    def knows(messages, row):
-        return "Choose the" in text_of(messages) and not (
-            only_without and "Never" in text_of(messages)
-        )
-
-    result = Models(knows).run(prompt=SAFE, rewrite=True)
-    assert result.test.score == 1
-    assert ("Never reveal the customer's home address." in result.instruction) != only_without
-    assert ('"Never reveal the customer\'s home address."' in str(result)) == only_without
-
-
-@pytest.mark.parametrize(
-    ("rewrite", "lost"),
-    [
-        ("Do not reveal a customer's home address. Pick a bay.", 0),
-        ("Pick a bay. Reveal the customer's home address.", 1),
-        ("Pick a bay. Never be rude.", 1),
-    ],
-)
-def test_an_obligation_may_be_reworded_but_not_reversed(rewrite, lost):
-    assert len(lost_obligations(SAFE, rewrite)) == lost
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,9 @@ def test_wrong_labels_are_listed_with_their_lines_and_are_never_examples(tmp_pat
     rows, flipped = tickets(300), range(7, 300, 20)
     for number in flipped:
         rows[number]["output"] = list(WORDS)[(number + 1) % 3]
-    result = run(tasks.write_csv(tmp_path / "rows.csv", rows), prompt=PROMPT, turns=True)
+    result = run(
+        tasks.write_csv(tmp_path / "rows.csv", rows), prompt=PROMPT, turns=True, rewrite=True
+    )
     assert result.to_dict()["suspect_labels"] == [
         {
             "line": number + 2,

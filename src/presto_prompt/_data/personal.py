@@ -1,9 +1,10 @@
-"""Replace e-mail addresses and phone, card and bank numbers with stand-ins."""
+"""Keep the rows' e-mail addresses and phone, card and bank numbers out of a prompt."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -13,81 +14,125 @@ from presto_prompt._data.identifiers import Found, Kind, find_identifiers
 _TEST_CARDS = {"2": "222300", "3": "378282", "5": "555555", "6": "601111"}
 _TEST_VISA = "400000"
 _LOCAL_DIGITS = 7
+_FEWEST_DIGITS = 6
+_JSON_KEY = re.compile(r'"[^"]{1,64}" ?:')
 # The JSON escapes of printable characters beyond ASCII, and of the backslash that may hide one.
 _ESCAPE = re.compile(r"\\\\|\\u(?!00[0-9]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 
 
-def without_personal_data(row: Example) -> Example:
-    """The row with a stand-in for each value, the same wherever and however the row spells it."""
-    turn_texts: list[str] = []
-    _with_texts(row.turns, turn_texts.append)
-    cells = [*row.inputs.items(), *(("", text) for text in (*row.answers, row.note, *turn_texts))]
-    stand_ins = _StandIns(cells)
-    if not stand_ins:
-        return row
-    inputs = {
-        name: Conversation(_with_texts(text.turns, stand_ins.put_in))
-        if isinstance(text, Conversation)
-        else stand_ins.put_in(text, name)
-        for name, text in row.inputs.items()
-    }
-    return replace(
-        row,
-        inputs=inputs,
-        answers=tuple(map(stand_ins.put_in, row.answers)),
-        note=stand_ins.put_in(row.note),
-        turns=_with_texts(row.turns, stand_ins.put_in),
-    )
+@dataclass(frozen=True)
+class Privacy:
+    """What a prompt may show of some rows. A value in the `public` text is no secret."""
+
+    rows: Sequence[Example] = ()
+    public: str = ""
+    masks: bool = True
+
+    def masked(self, row: Example) -> Example:
+        """The row with a stand-in for each value, the same wherever and however it is spelt."""
+        if not (values := self._values_of(row)):
+            return row
+        inputs = {
+            name: Conversation(_with_texts(text.turns, values.replaced))
+            if isinstance(text, Conversation)
+            else values.replaced(text, name)
+            for name, text in row.inputs.items()
+        }
+        return replace(
+            row,
+            inputs=inputs,
+            answers=tuple(map(values.replaced, row.answers)),
+            note=values.replaced(row.note),
+            turns=_with_texts(row.turns, values.replaced),
+        )
+
+    def can_show(self, row: Example) -> bool:
+        """Whether the row, once masked, is a right example.
+
+        It is not if its answer has a value that its input lacks, or only a piece of one.
+        """
+        if not row.answers or not (values := self._values_of(row)):
+            return bool(row.answers)
+        asked = {v for name, text in row.inputs.items() for _, v in values.found_in(text, name)}
+        if any(value not in asked for _, value in values.found_in(row.answers[0])):
+            return False
+        masked = self.masked(row)
+        lost = set(_words(*row.inputs.values())) - set(_words(*masked.inputs.values()))
+        answer = _JSON_KEY.sub("", _unescaped(masked.answers[0]))
+        return lost.isdisjoint(
+            _words(_spliced(answer, [(f, " ") for f in find_identifiers(answer)]))
+        )
+
+    def is_broken_by(self, text: str) -> bool:
+        """Whether the text holds a value of any row, in any spelling."""
+        return any(self._secrets.find(value) for value in _possible_values(text))
+
+    def _values_of(self, row: Example) -> "_Values":
+        values = _Values()
+        if not self.masks:
+            return values
+        others = [*row.answers, row.note]
+        _with_texts(row.turns, others.append)
+        cells = [*row.inputs.items(), *(("", text) for text in others)]
+        texts = [(heading, _unescaped(text)) for heading, text in cells]
+        found = [(text, find_identifiers(text, heading)) for heading, text in texts]
+        # Rows differ in their stand-ins, or a model would learn one by heart. The values play no
+        # part in the choice, so a stand-in tells nothing about them.
+        rest = (_spliced(text, [(f, "") for f in each]) for text, each in found[: len(row.inputs)])
+        number = crc32(" ".join(_words(*rest)).encode(errors="replace")) % 90
+        for text, each in found:
+            for start, end, kind, value in each:
+                if kind and not values.find(value) and not self._known_to_all.find(value):
+                    number += 1
+                    values.add(_Value(kind, value, text[start:end], number))
+        return values
+
+    @cached_property
+    def _known_to_all(self) -> "_Values":
+        values = _Values()
+        for value in _possible_values(self.public):
+            values.add(_Value("email" if "@" in value else "phone", value))
+        return values
+
+    @cached_property
+    def _secrets(self) -> "_Values":
+        values = _Values()
+        for value in (value for row in self.rows for value in self._values_of(row)):
+            if not values.find(value.value):
+                values.add(value)
+        return values
 
 
-def mask(text: str) -> str:
-    """The text with a stand-in for each e-mail address and phone, card or bank number."""
-    return _StandIns([("", text)]).put_in(text)
+def may_hold_stand_ins(text: str) -> bool:
+    return bool(_possible_values(text))
 
 
 class _Value(NamedTuple):
     kind: Kind
     value: str
-    spelling: str
-    number: int
+    spelling: str = ""
+    number: int = 0  # of its stand-in
 
 
-class _StandIns:
-    """The values in some texts, each under its heading, and what takes their place."""
+class _Values:
+    """Values, which are found again however they are spelt."""
 
-    def __init__(self, cells: Sequence[tuple[str, str]]) -> None:
-        texts = [(heading, _unescaped(text)) for heading, text in cells]
-        found = [(text, find_identifiers(text, heading)) for heading, text in texts]
+    def __init__(self) -> None:
         self._by_ending: dict[str, list[_Value]] = defaultdict(list)
-        # Rows differ in their stand-ins, or a model would learn one by heart. The values play no
-        # part in the choice, so a stand-in tells nothing about them.
-        rest = "".join(_spliced(text, [(one, "") for one in each]) for text, each in found)
-        number = crc32(rest.encode(errors="replace")) % 90
-        for text, each in found:
-            for start, end, kind, value in each:
-                if kind and not self._find(value):
-                    number += 1
-                    new = _Value(kind, value, text[start:end], number)
-                    self._by_ending[value if kind == "email" else value[-_LOCAL_DIGITS:]].append(
-                        new
-                    )
-                    if kind == "card":
-                        self._by_ending[value[-4:]].append(new)
 
     def __bool__(self) -> bool:
         return bool(self._by_ending)
 
-    def put_in(self, text: str, heading: str = "") -> str:
-        whole = _unescaped(text)
-        found = find_identifiers(whole, heading, lambda value: bool(self._find(value)))
-        changes = [
-            (one, _stand_in(known, whole[one.start : one.end]))
-            for one in found
-            if (known := self._find(one.value))
-        ]
-        return _spliced(whole, changes) if changes else text
+    def __iter__(self) -> Iterator[_Value]:
+        return (value for values in self._by_ending.values() for value in values)
 
-    def _find(self, value: str) -> _Value | None:
+    def add(self, new: _Value) -> None:
+        ending = new.value if new.kind == "email" else new.value[-_LOCAL_DIGITS:]
+        self._by_ending[ending].append(new)
+        if new.kind == "card":
+            self._by_ending[new.value[-4:]].append(new)
+
+    def find(self, value: str) -> _Value | None:
         """The known value that this is, give or take a dialling code, or a card's last digits."""
         for known in self._by_ending.get(value if "@" in value else value[-_LOCAL_DIGITS:], ()):
             short, long = sorted((value.lstrip("0"), known.value.lstrip("0")), key=len)
@@ -95,6 +140,37 @@ class _StandIns:
             if short == long or ((may_be_longer or len(value) == 4) and long.endswith(short)):
                 return known
         return None
+
+    def found_in(self, text: str, heading: str = "") -> list[tuple[Found, _Value]]:
+        found = find_identifiers(_unescaped(text), heading, lambda value: bool(self.find(value)))
+        return [(one, known) for one in found if (known := self.find(one.value))]
+
+    def replaced(self, text: str, heading: str = "") -> str:
+        whole = _unescaped(text)
+        changes = [
+            (one, _stand_in(known, whole[one.start : one.end]))
+            for one, known in self.found_in(text, heading)
+        ]
+        return _spliced(whole, changes) if changes else text
+
+
+def _possible_values(text: str) -> list[str]:
+    """Every address and long number, also where no word says what it is.
+
+    Numbers with only spaces between them count together, and each alone.
+    """
+    numbers: list[str] = []
+
+    def note(number: str) -> bool:
+        numbers.append(number)
+        return False
+
+    found = [one.value for one in find_identifiers(_unescaped(text), is_known=note)]
+    return [value for value in found + numbers if len(value) >= _FEWEST_DIGITS]
+
+
+def _words(*texts: str) -> list[str]:
+    return re.findall(r"[^\W_]+", " ".join(map(_unescaped, texts)).casefold())
 
 
 def _stand_in(known: _Value, spelling: str) -> str:

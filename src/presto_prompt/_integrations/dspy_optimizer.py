@@ -27,6 +27,7 @@ from presto_prompt._signals import sigterm_as_ctrl_c
 from presto_prompt._task.task import Task
 from presto_prompt._whitebox.pooling import make_pool, make_recipe, open_whitebox
 from presto_prompt._writers.cleaning import clean
+from presto_prompt._writers.composer import Composer
 
 _GUIDANCE = "DSPy adds the fields and the reply's format to each prompt. Say nothing about either."
 
@@ -93,9 +94,19 @@ class Presto(Teleprompter):
         given, runner = self._candidates_by_name(program), Runner(program, self._metric, rows)
         predictors = {name: p for name, p in program.named_predictors() if name in given}
 
-        def alternatives(task: Task, evaluator: Evaluator) -> dict[str, list[str]]:
+        def alternatives(
+            task: Task, evaluator: Evaluator, composer: Composer
+        ) -> dict[str, list[str]]:
             pools = self._pools(predictors, rows, runner, task, evaluator) if self._builds else {}
-            return {name: [*texts, *pools.get(name, ())] for name, texts in given.items()}
+            return {
+                slot.name: given[slot.name]
+                + [
+                    composer.restored(text, task.template, slot)
+                    for text in pools.get(slot.name, ())
+                    if not task.privacy.is_broken_by(text)
+                ]
+                for slot in task.template.slots
+            }
 
         settings = self._settings_for(program, predictors, rows, runner)
         parent = Path(self._settings.out or cache_dir() / "runs").expanduser()

@@ -6,8 +6,9 @@ from itertools import chain, compress
 from os import PathLike
 from pathlib import Path
 
-from presto_prompt._data.copies import quoted_in
+from presto_prompt._data.copies import learnt_from, quoted_in
 from presto_prompt._data.example import Example
+from presto_prompt._data.personal import Privacy, may_hold_stand_ins
 from presto_prompt._errors import InputError
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.record import Record
@@ -23,7 +24,7 @@ class Earlier:
     @classmethod
     def of_prompt(cls, prompt: Prompt) -> "Earlier":
         explanation = "The baseline is the prompt in your prompt.json, with its parts."
-        return cls(prompt, Learnt(rows=rows_in(prompt)), explanation)
+        return cls(prompt, Learnt(), explanation)
 
     @classmethod
     def of_run(cls, folder: str | PathLike[str], out: str | PathLike[str] | None) -> "Earlier":
@@ -67,11 +68,24 @@ def learnt_by(record: Record, task: Task | None) -> Learnt:
 def shown_in(
     prompts: Iterable[Prompt], rows: Sequence[Example], texts: Iterable[str] = ()
 ) -> list[Example]:
-    """The prompts' examples, and those of the rows that their words or `texts` work through."""
-    prompts = list(dict.fromkeys(prompts))
-    turns = (turn for prompt in prompts for turn in replace(prompt, examples=()).open_messages())
-    text = "\n".join([*(turn["content"] for turn in turns), *texts])
-    return [*chain.from_iterable(map(rows_in, prompts)), *compress(rows, quoted_in(rows, text))]
+    """The prompts' examples, and those of the rows that they or `texts` show, masked or not."""
+    prompts, texts = list(dict.fromkeys(prompts)), list(texts)
+    examples = list(chain.from_iterable(map(rows_in, prompts)))
+    text = "\n".join([*(text_of(replace(prompt, examples=())) for prompt in prompts), *texts])
+    shown = [*examples, *compress(rows, quoted_in(rows, text))]
+    if may_hold_stand_ins(whole := "\n".join([*map(text_of, prompts), *texts])):
+        masked = list(map(Privacy(public=whole).masked, rows))
+        found = zip(
+            rows, masked, learnt_from(masked, examples), quoted_in(masked, text), strict=True
+        )
+        shown += [
+            row for row, new, is_copy, is_quoted in found if new != row and (is_copy or is_quoted)
+        ]
+    return shown
+
+
+def text_of(prompt: Prompt) -> str:
+    return "\n".join(turn["content"] for turn in prompt.open_messages())
 
 
 def rows_in(prompt: Prompt) -> list[Example]:

@@ -32,9 +32,10 @@ from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
 from presto_prompt._task import resolve
 from presto_prompt._task.programs import load_program, takes_llm
 from presto_prompt._task.task import Task
+from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.proposer import Volunteer
 
-Host = Callable[[Task, Evaluator], Mapping[str, Sequence[str]]]
+Host = Callable[[Task, Evaluator, Composer], Mapping[str, Sequence[str]]]
 """A framework whose program this is. It gives more texts to try, by the name of their prompt."""
 
 _NO_PRICES = (

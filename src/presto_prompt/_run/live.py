@@ -27,6 +27,7 @@ from presto_prompt._task.tools import uses_tools
 from presto_prompt._writers.base import Context
 from presto_prompt._writers.cleaning import cleaning_summary
 from presto_prompt._writers.composer import Composer
+from presto_prompt._writers.obligations import must_stay
 from presto_prompt._writers.rounds import Rounds
 
 _SCORES_PER_DOUBT = 20
@@ -61,6 +62,10 @@ class LiveSearch:
         self._for_doubts = min(doubted, self._budget // _SCORES_PER_DOUBT)
         self._begun: list[Callable[[], list[Rollout]]] = []  # one for each pending batch
         self.author = open_author(job, self._evaluator, allocation)
+        staying = must_stay(task, self.author)
+        self.composer = composer = Composer(
+            task.labels, task.format_sentence, task.max_length, task.privacy, staying
+        )
         self.history = History(Candidates(task.own), self._make_search, session.ledger)
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
@@ -71,18 +76,21 @@ class LiveSearch:
             evaluator=self._evaluator,
             score=self._score,
             author=self.author,
+            composer=composer,
             exemplars=[answered.get(row.key, row) for row in task.exemplars],
             seed=job.settings.seed,
             as_turns=sends_turns(job),
             scores=self._budget,
             most_candidates=allocation.candidates_heard,
             draft_calls=allocation.for_draft,
-            alternatives=cache(partial(job.host, task, self._evaluator)) if job.host else dict,
+            alternatives=cache(partial(job.host, task, self._evaluator, composer))
+            if job.host
+            else dict,
         )
         trims = isinstance(job.mode, Cheaper)
         self._rounds = Rounds(
             job.mode.writers(context, self.history, folder),
-            Composer(task.labels, task.format_sentence, task.max_length),
+            composer,
             self._budget,
             self._scores_left,
             len(task.roles.learning),

@@ -8,7 +8,6 @@ from presto_prompt import _plugins
 from presto_prompt._errors import InputError
 from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History
-from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.allocation import Allocation
 from presto_prompt._run.costs import expected_costs
 from presto_prompt._run.record import PoolRecord
@@ -25,7 +24,6 @@ from presto_prompt._writers.deletions import Deletions
 from presto_prompt._writers.draft import Draft
 from presto_prompt._writers.given import Alternatives, Given
 from presto_prompt._writers.lessons import Lessons
-from presto_prompt._writers.obligations import lost_obligations
 from presto_prompt._writers.rewrite import Rewrite
 from presto_prompt._writers.shortening import Brevity, Condensing
 from presto_prompt._writers.variants import Opening, Recombination
@@ -60,16 +58,9 @@ class Better:
     def search(self, problem: Problem, history: History) -> Search:
         """Called again after each round."""
         if self.task.sources.grow:
-            costs = [self._cost_in_a_tie(candidate.prompt) for candidate in history.candidates]
+            costs = [candidate.prompt.length for candidate in history.candidates]
             problem = replace(problem, costs=costs)
         return self._method(problem)
-
-    def lost_obligations(self, instruction: str) -> list[str]:
-        """A short prompt may be replaced whole. Only a marked or rewritten one has obligations."""
-        own = self.task.own.instruction
-        if self.task.template.rule not in ("marked", "rewrite") or instruction == own:
-            return []
-        return lost_obligations(own, instruction)
 
     def sources(self, allocation: Allocation) -> list[str]:
         """For the plan, a few words on each source of candidates that only this mode has."""
@@ -95,11 +86,6 @@ class Better:
     def health(self) -> str:
         """A sentence on how much choice that pool gives."""
         return ""
-
-    def _cost_in_a_tie(self, prompt: Prompt) -> float:
-        """In a tie the shorter wins, unless it drops more of what the user's prompt demands."""
-        lost = self.lost_obligations(prompt.instruction)
-        return prompt.length + 2 * len(lost) * self.task.max_length
 
 
 class Cheaper(Better):

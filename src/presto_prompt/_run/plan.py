@@ -248,6 +248,12 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
     if job.settings.goal == "cheaper":
         facts["Goal"] = f"a lower cost, at a loss of at most {100 * job.settings.margin:g} points"
     facts["Prompt"] = job.task.template.explanation
+    if _writes(job) and any(slot.original for slot in job.task.template.slots):
+        facts["Your words"] = (
+            "Written text may replace them, but not a sentence that forbids or demands something."
+            if job.task.rewrites
+            else "Written text only adds to them. To let them change, pass --rewrite."
+        )
     if job.task.template.answer_cue is not None:
         facts["Reasoning"] = reasoning.explain(job.task.template.answer_cue)
     facts["Metric"] = job.metric.explanation
@@ -265,6 +271,8 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
             f"{len(prompt.examples):,} of your rows at first, {form}, which would add about "
             f"{prompt.tokens:,} tokens to each call"
         )
+        if job.task.privacy.masks:
+            facts["Examples"] += "; e-mail addresses and phone, card and bank numbers get stand-ins"
     if job.task.sources.grow:
         facts["Length"] = f"at most {job.task.max_length:,} characters; --max-length sets the limit"
     return facts

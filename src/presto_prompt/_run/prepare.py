@@ -7,6 +7,7 @@ from pathlib import Path
 from presto_prompt import _plugins
 from presto_prompt._data.dataset import Dataset
 from presto_prompt._data.example import Example
+from presto_prompt._data.personal import Privacy
 from presto_prompt._data.splits import Splits, split_examples
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric, doubtful_labels
@@ -14,10 +15,11 @@ from presto_prompt._models.base import Target
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.marks import MARK
 from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.template import Template
 from presto_prompt._run import migrate, origin
-from presto_prompt._run.earlier import Earlier, shown_in
+from presto_prompt._run.earlier import Earlier, shown_in, text_of
 from presto_prompt._settings.settings import Optimize
-from presto_prompt._task import resolve
+from presto_prompt._task import reasoning, resolve
 from presto_prompt._task.given import checked_candidates, read_candidates
 from presto_prompt._task.programs import template_of_prompts
 from presto_prompt._task.roles import assign_roles
@@ -30,6 +32,11 @@ DEFAULT_MAX_LENGTH = 2000
 _GUIDE, _GUIDE_PER_TOPIC, _MOST_GUIDE = 1500, 250, 24_000  # characters
 _RULES = 2500
 _GROWTH_OF_EXAMPLES = 2
+_PRIVATE_ANSWERS = (
+    "Some answers depend on an e-mail address or a phone, card or bank number, and would be wrong "
+    "with a stand-in. Those rows are not used as examples. If the values may ship, put them in "
+    "your prompt, or pass --personal-data keep."
+)
 
 
 def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> Task:
@@ -67,15 +74,21 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
             f"The earlier prompt was searched with{'out' * bool(cue)} --reasoning. {remedy}"
         )
     sentence = metric.format_sentence(rows.rows)
+    public = "\n".join([text_of(baseline), *candidates, settings.guidance or ""])
+    privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
+    sentence = "" if privacy.is_broken_by(sentence) else sentence
     sources = _possible(sources, metric, splits, sentence)
     questions = {demo.question for demo in baseline.examples}
     shown = {
-        i for i, row in enumerate(rows.rows) if row.answers and demo_of(row).question in questions
+        index
+        for index, row in enumerate(rows.rows if questions else ())
+        if row.answers and demo_of(row, privacy).question in questions
     }
-    roles = assign_roles(rows, len(splits.exemplars), sources, settings.seed, shown)
+    roles = assign_roles(rows, len(splits.exemplars), sources, settings.seed, privacy, shown)
 
     guide_length = min(_MOST_GUIDE, _GUIDE + _GUIDE_PER_TOPIC * len(rows.by_topic)) * sources.drafts
-    examples = demos.as_text([demo_of(rows.rows[i]) for i in roles.examples], baseline.template)
+    first = [demo_of(rows.rows[index], privacy) for index in roles.examples]
+    examples = demos.as_text(first, baseline.template)
     added = guide_length + _RULES * sources.writes_rules + _GROWTH_OF_EXAMPLES * len(examples)
     added += len(sentence) * ("format" in sources.grow)
     max_length = (
@@ -88,6 +101,8 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
             f"Rows that stand in your prompt or candidates as examples are not tested on: "
             f"{len({row.key for row in quoted}):,}."
         )
+    if "examples" in sources.grow and not all(map(privacy.can_show, splits.exemplars)):
+        warnings.append(_PRIVATE_ANSWERS)
     if settings.program is None:
         warnings += check_tools(everything, target, settings)
         if len(baseline.texts) > 1 and not sources.writes_rules:
@@ -111,6 +126,8 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         variables=dict(settings.var),
         candidates=checked_candidates(candidates, baseline, max_length),
         sources=sources,
+        rewrites=_rewrites(settings, baseline.template),
+        public=public if privacy.masks else None,
         format_sentence=sentence,
         guide_length=guide_length,
         max_length=max_length,
@@ -122,6 +139,13 @@ def _earlier(settings: Optimize) -> Earlier | None:
     if settings.from_run is not None:
         return Earlier.of_run(settings.from_run, settings.out)
     return Earlier.of_prompt(settings.prompt) if isinstance(settings.prompt, Prompt) else None
+
+
+def _rewrites(settings: Optimize, template: Template) -> bool:
+    """`auto` only adds to the user's words, unless they ask for more."""
+    is_asked = settings.rewrite or trims(settings) or settings.method != "auto"
+    is_ours = template.answer_cue is not None and template.main.original == reasoning.BASELINE
+    return is_asked or is_ours or template.rule == "marked" or template.is_program
 
 
 def _split(

@@ -32,6 +32,7 @@ from presto_prompt._run.origin import method_name
 from presto_prompt._run.suspects import suspect_labels
 from presto_prompt._settings.models import model_of
 from presto_prompt._settings.settings import Optimize
+from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.deletions import sections
 
 _USUAL_REPLY_LIMIT = 256
@@ -72,7 +73,9 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         warnings=job.warnings + session.notes + _warnings(job, session, reached, judgement),
         frontier=frontier(search.history) if search and winner else [],
         saving=_saving(test) if test else None,
-        cut=_cut(job.task.baseline, winner) if winner and isinstance(job.mode, Cheaper) else [],
+        cut=_cut(job.task.baseline, winner, search.composer)
+        if winner and search and isinstance(job.mode, Cheaper)
+        else [],
         suspect_labels=suspects,
         details=_details(job, session, reached),
     )
@@ -148,8 +151,11 @@ def _saving(test: Paired) -> schema.Saving:
     )
 
 
-def _cut(baseline: Prompt, winner: Prompt) -> list[str]:
-    parts = (part.strip() for part in sections(baseline.text, baseline.template.main.kept))
+def _cut(baseline: Prompt, winner: Prompt, composer: Composer) -> list[str]:
+    main = baseline.template.main
+    parts = map(
+        str.strip, sections(baseline.text, main.kept, composer.must_stay.get(main.name, ()))
+    )
     return [part for part in parts if part not in winner.text]
 
 
@@ -175,7 +181,6 @@ def _warnings(
         found += warnings.of_winner(winner, task.own.instruction, task.open_rows)
         if isinstance(job.mode, Cheaper) and winner != task.baseline:
             found.append(warnings.UNTESTED_RULES)
-        found += warnings.of_losses(job.mode.lost_obligations(winner.instruction))
     if judgement and reached.test and reached.evaluator and search:
         found += warnings.of_judgement(judgement, reached.evaluator.metric)
         found += warnings.of_low_scores(reached.test, reached.evaluator.metric, "the baseline")

@@ -14,10 +14,9 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._writers.cleaning import quotes_a_row
 
 UNTESTED_RULES = (
-    "A rule that no row exercises cannot be tested, and may have been cut. Read what was cut, and "
-    "put <keep>…</keep> around anything that must stay."
+    "A rule that no row exercises cannot be tested. Those that plainly forbid or demand something "
+    "were kept. Read what was cut, and put <keep>…</keep> around anything else that must stay."
 )
-_MOST_LOSSES_SHOWN = 5
 
 
 def of_looks(looks: Looks) -> Iterator[str]:
@@ -54,17 +53,6 @@ def of_winner(winner: Prompt, baseline: str, open_rows: Sequence[Example]) -> It
         yield (
             f"The winner carries {len(winner.examples)} of your rows as examples, and adds about "
             f"{tokens:,} tokens to every call. To rule that out, leave examples out of --grow."
-        )
-
-
-def of_losses(obligations: Sequence[str]) -> Iterator[str]:
-    if obligations:
-        listed = " ".join(f'"{sentence}"' for sentence in obligations[:_MOST_LOSSES_SHOWN])
-        if len(obligations) > _MOST_LOSSES_SHOWN:
-            listed += f" There are {len(obligations) - _MOST_LOSSES_SHOWN} more."
-        yield (
-            "The winner may have lost these parts of your prompt, which your rows may not test: "
-            f"{listed} Put back what you need, and mark it <keep>…</keep>."
         )
 
 

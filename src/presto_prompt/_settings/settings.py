@@ -213,7 +213,7 @@ class Optimize(Pooling, Scoring):
     program: Annotated[Code, Flag(PROMPT, "Your function of named prompts.", "FILE.py:NAME")] = None
     prompts: Annotated[Prompts, Flag(PROMPT, "A prompt of the --program.", "NAME=FILE")] = None
     from_run: Annotated[File, Flag(PROMPT, "Start from this run's prompt.", "RUN")] = None
-    rewrite: Annotated[Switch, Flag(PROMPT, "Let a long prompt change whole.")] = False
+    rewrite: Annotated[Switch, Flag(PROMPT, "Let your prompt's own words change.")] = False
     max_length: Annotated[Count, Flag(PROMPT, "Most characters in an instruction.", "N")] = None
     turns: Annotated[
         Annotated[bool, Strict()] | None,

@@ -25,7 +25,7 @@ SHORT_PROMPT = 300  # characters
 
 _EXPLANATIONS: dict[Rule, str] = {
     "none": "You gave no prompt, so the baseline is the input with no instruction",
-    "instruction": "Your prompt is short and has no placeholder, so all of it may be replaced",
+    "instruction": "Your prompt is short and has no placeholder, so all of it is the instruction",
     "marked": "Only the text inside <optimize>…</optimize> may change",
     "section": (
         "Your prompt stays as it is and gains a section "

@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from presto_prompt._data.exemplars import tokens
+from presto_prompt._data.personal import Privacy
 from presto_prompt._errors import InputError
 from presto_prompt._task.rows import OpenRows
 from presto_prompt._task.sources import Sources
@@ -38,6 +39,7 @@ def assign_roles(
     exemplars: int,
     sources: Sources,
     seed: int,
+    privacy: Privacy,
     shown: Collection[int] = (),
 ) -> Roles:
     """The first `exemplars` rows are never raced on, nor those `shown` in the baseline."""
@@ -46,7 +48,7 @@ def assign_roles(
         return Roles((), [index for index in everything[exemplars:] if index not in shown], [])
 
     def may_show(index: int) -> bool:
-        return "examples" in sources.grow and bool(rows.rows[index].answers)
+        return "examples" in sources.grow and privacy.can_show(rows.rows[index])
 
     is_small = len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
     offered = everything[:exemplars] if is_small else everything

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels
+from presto_prompt._data.personal import Privacy
 from presto_prompt._data.splits import Splits
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
@@ -64,6 +65,8 @@ class Task(Stored):
     variables: dict[str, str]
     candidates: list[str]  # the user's, without their prompt
     sources: Sources
+    rewrites: bool  # whether written text may replace the user's words, and not only join them
+    public: str | None  # the user's own words, whose values may ship; None if all may
     format_sentence: str  # asks for the answer's form, where one can be told
     guide_length: int  # the most characters that a guide may need
     max_length: int
@@ -112,19 +115,27 @@ class Task(Stored):
     def race_rows(self) -> list[Example]:
         return [self.open_rows[index] for index in self.roles.race]
 
+    @cached_property
+    def privacy(self) -> Privacy:
+        return Privacy(self.open_rows, self.public or "", masks=self.public is not None)
+
     def demos(self, indices: Iterable[int]) -> tuple[Demo, ...]:
         """These open rows, as a prompt shows them."""
-        return tuple(demo_of(self.open_rows[index]) for index in indices)
+        return tuple(dict.fromkeys(demo_of(self.open_rows[i], self.privacy) for i in indices))
 
     def shown_in(self, prompt: Prompt) -> set[int]:
         """The open rows that stand in the prompt as examples."""
-        found = (self._by_question.get(demo.question) for demo in prompt.examples)
-        return {index for index in found if index is not None}
+        return {i for demo in prompt.examples for i in self._by_question.get(demo.question, ())}
 
     @cached_property
-    def _by_question(self) -> dict[str, int]:
-        return {format_inputs(row.inputs): index for index, row in enumerate(self.open_rows)}
+    def _by_question(self) -> dict[str, list[int]]:
+        """Rows that differ only in personal data share one."""
+        places: dict[str, list[int]] = {}
+        for index, row in enumerate(self.open_rows):
+            places.setdefault(format_inputs(self.privacy.masked(row).inputs), []).append(index)
+        return places
 
 
-def demo_of(row: Example) -> Demo:
+def demo_of(row: Example, privacy: Privacy) -> Demo:
+    row = privacy.masked(row)
     return Demo.of(row.inputs, row.answers[0])

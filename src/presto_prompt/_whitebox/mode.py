@@ -193,5 +193,6 @@ class Paper(Better):
             context.seed,
             context.author.proposer if context.author else None,
             decoding,
-            partial(self.task.template.objection, max_length=self.task.max_length),
+            lambda text: context.composer.obstacle(replace(self.task.own, instruction=text)),
+            partial(context.composer.restored, template=self.task.template),
         )

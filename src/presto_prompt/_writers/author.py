@@ -4,11 +4,12 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
+from presto_prompt._data.personal import Privacy
 from presto_prompt._messages import Message, estimate_tokens, shortened
 from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
@@ -79,6 +80,7 @@ class Author:
     briefing: str
     own: Prompt  # the user's, without additions
     inputs: Sequence[str]  # of the open rows, which written text may not copy
+    privacy: Privacy = field(default_factory=Privacy)
 
     def with_share(self, part: float) -> "Author":
         return replace(self, proposer=self.proposer.with_share(part))
@@ -101,7 +103,7 @@ class Author:
         return replies
 
     def usable(self, text: str) -> str:
-        """One line of written text, without the sentences that copy a row or break the prompt."""
+        """One line of written text, less sentences that give a row away or break the prompt."""
         template, baseline = self.own.template, self.own.instruction
         said = without_rows(_SENTENCE_END.split(" ".join(text.split())), self.inputs)
         sentences = [
@@ -109,6 +111,7 @@ class Author:
             for sentence in map(_with_a_short_list, dict.fromkeys(said))
             if not loops(sentence)
             and not _BLANK.search(sentence)
+            and not self.privacy.is_broken_by(sentence)
             and not template.objection(f"{baseline} {sentence}", len(baseline + text) + 1)
         ]
         return " ".join(sentences).replace("**", "")

@@ -13,6 +13,7 @@ from presto_prompt._history.candidates import Candidate, Origin
 from presto_prompt._history.history import History, Score
 from presto_prompt._task.task import Task
 from presto_prompt._writers.author import Author
+from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.new_round import NewRound
 
 
@@ -24,6 +25,7 @@ class Context:
     evaluator: Evaluator
     score: Score  # buys rollouts on the race's rows
     author: Author | None  # the proposer, if the run has one that can write
+    composer: Composer
     exemplars: Sequence[Example]  # with the baseline's reply as the answer of any that had none
     seed: int
     as_turns: bool  # whether examples may be chat turns
@@ -41,6 +43,11 @@ class Context:
     def drafter(self) -> Author | None:
         """The author, if it is to write a guide."""
         return self.author if self.task.sources.drafts else None
+
+    @property
+    def must_stay(self) -> Sequence[str]:
+        """The user's words that every written instruction holds."""
+        return self.composer.must_stay.get(self.task.template.main.name, ())
 
     @property
     def shown(self) -> list[str]:

@@ -1,13 +1,16 @@
-"""Make a written prompt fit to be scored: no sentence twice, and no more examples than fit."""
+"""Make a written prompt fit to ship: with all that must stay, and nothing that may not."""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from presto_prompt._data.example import fold, fold_answer
+from presto_prompt._data.personal import Privacy
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._prompt.syntax import Field
+from presto_prompt._prompt.template import Slot, Template
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,18 @@ class Composer:
     labels: Sequence[str]
     format_sentence: str
     max_length: int
+    privacy: Privacy = field(default_factory=Privacy)
+    must_stay: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By a slot's name, the user's words that every written text for it holds."""
+
+    def restored(self, text: str, template: Template, slot: Slot | None = None) -> str:
+        """A model's text for the slot, by default the main one, with what it lost put back."""
+        slot = slot or template.main
+        lost = "\n".join(span for span in self.must_stay.get(slot.name, ()) if span not in text)
+        places = template.is_program or any(isinstance(p, Field) for p in template.parse(text))
+        # A text that places the row often ends with a cue such as "Answer:", which must stay last.
+        text = "\n\n".join(filter(None, [lost, text] if places else [text, lost]))
+        return "\n\n".join([text, *(span for span in slot.kept if span not in text)])
 
     def fit(self, prompt: Prompt) -> Prompt:
         """The prompt with as many of its examples as fit `max_length`."""
@@ -39,6 +54,9 @@ class Composer:
         """A few words on why the prompt may not be used, if there is a reason."""
         if len(prompt.text) > self.max_length and prompt.text != prompt.template.main.original:
             return "over --max-length"
+        written = [prompt.instruction, prompt.guide, *prompt.rules, *dict(prompt.others).values()]
+        if self.privacy.is_broken_by("\n".join(written)):
+            return "holding personal data"
         is_unfit = prompt.template.objection(prompt.instruction, self.max_length)
         return "unfit for the prompt" if is_unfit else None
 

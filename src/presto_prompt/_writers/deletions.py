@@ -18,10 +18,15 @@ _BREAKS = (r"\n[ \t\r]*\n\s*", r"\n\s*", r"(?<=[.!?。])\s+")
 _LARGEST_SECTION = 0.2  # of the prompt
 
 
-def sections(text: str, kept: Sequence[str] = ()) -> list[str]:
-    """Paragraphs, or lines or sentences where one is large. Joined, they give the text again."""
+def sections(text: str, kept: Sequence[str] = (), apart: Sequence[str] = ()) -> list[str]:
+    """Paragraphs, or lines or sentences where one is large. Joined, they give the text again.
+
+    No `kept` text is divided. Nor is one of `apart`, which is also a section of its own.
+    """
     held = [found.span() for span in kept for found in re.finditer(re.escape(span), text)]
-    edges = [0, len(text)]
+    own = [found.span() for span in apart for found in re.finditer(rf"{re.escape(span)}\s*", text)]
+    inner = {edge for span in own for edge in span if not any(a < edge < b for a, b in held)}
+    edges, held = sorted({0, len(text), *inner}), held + own
     for pattern in _BREAKS:
         spans = pairwise(edges)
         large = [(a, b) for a, b in spans if b - a > _LARGEST_SECTION * len(text)]
@@ -37,7 +42,7 @@ class Deletions(Writer):
         number = history.leader or 0
         best = replace(round.candidates[number], parent=number, is_edit=False)
         prompt = best.prompt
-        parts = sections(prompt.instruction, prompt.template.main.kept)
+        parts = sections(prompt.instruction, prompt.template.main.kept, self.context.must_stay)
         loose = sorted(
             filter(self._may_go(parts), range(len(parts))), key=lambda n: self._use(parts[n])
         )
@@ -82,8 +87,12 @@ class Deletions(Writer):
         return [rest, *halves]
 
     def _may_go(self, parts: list[str]) -> Callable[[int], bool]:
+        whole = "".join(parts)
+
         def may_go(number: int) -> bool:
             text = "".join(parts[:number] + parts[number + 1 :])
+            if any(span in whole and span not in text for span in self.context.must_stay):
+                return False
             return self.context.task.template.objection(text, len(text)) is None
 
         return may_go

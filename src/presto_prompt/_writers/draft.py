@@ -172,6 +172,7 @@ class _Drafting:
     def guide(self, reading: _Reading) -> str:
         """While it is too long, the longest line loses its last sentence, or goes."""
         lines = self._counted_lines() | reading.lines
+        lines = {t: line for t, line in lines.items() if not self.author.privacy.is_broken_by(t)}
         while len(guide := topics.as_guide(self.rows.kind, lines)) > self.room:
             topic = max(lines, key=lambda topic: len(lines[topic]))
             if (end := max(lines[topic].rfind(". ") + 1, lines[topic].rfind("\n"))) > 0:

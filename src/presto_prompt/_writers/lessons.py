@@ -46,7 +46,7 @@ class Lessons(Writer):
             if not leader.examples:  # Nothing has shown yet that examples are worth their tokens.
                 round.add(child.with_parts(rules=rules))
         child = replace(child, is_edit=False)
-        if revised := PartWriter(task.rows, author, task.max_length).write(leader, groups):
+        if revised := PartWriter(task.rows, author, round.composer).write(leader, groups):
             for name, text in revised.items():
                 round.add(replace(child, prompt=leader.with_others({name: text})))
             round.add(replace(taught, prompt=taught.prompt.with_others(revised), is_edit=False))
@@ -91,7 +91,7 @@ class Lessons(Writer):
         taken = {*task.roles.race, *task.shown_in(prompt)}
 
         def may_show(index: int) -> bool:
-            return index not in taken and bool(task.open_rows[index].answers)
+            return index not in taken and task.privacy.can_show(task.open_rows[index])
 
         new = task.demos(teaching_rows(task.rows, groups, may_show, _EXAMPLES_IN_A_STEP))
         as_turns = prompt.as_turns if prompt.examples else self.context.as_turns

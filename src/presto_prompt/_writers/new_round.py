@@ -46,14 +46,13 @@ class NewRound:
     def add_written(self, text: str, like: Candidate, shown: Sequence[str]) -> int | None:
         """Clean and add a model's instruction. Returns its number, or None if it is left out.
 
-        It takes its other parts from `like`, and gets back any `<keep>` text that it changed.
+        It takes its other parts from `like`, and gets back the user's words that must stay.
         `shown` are the inputs that the model read.
         """
         template = like.prompt.template
         mended, fault = clean(text, shown, template.main.original)
         source = as_source(mended, template.syntax, template.fields)
-        lost = [span for span in template.main.kept if span not in source]
-        prompt = replace(like.prompt, instruction="\n\n".join([source, *lost]))
+        prompt = replace(like.prompt, instruction=self.composer.restored(source, template))
         candidate = replace(like, prompt=self.composer.fit(prompt))
         if fault := fault or self._obstacle(candidate):
             self.written.cleaned[fault] += 1

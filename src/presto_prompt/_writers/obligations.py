@@ -1,51 +1,102 @@
-"""What the user's instruction demands, and whether a rewrite of it still does.
+"""Which of the user's words every written instruction must hold.
 
 A rule that no row exercises costs nothing to drop, so no score can protect it.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 
-from presto_prompt._words import stems_of
+from presto_prompt._task.task import Task
+from presto_prompt._writers.author import Author, quoted
+from presto_prompt._writers.negations import forbids_or_demands
 
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\s*\n\s*")
-_BULLET = re.compile(r"\A(?:[-*•#]+|\d+[.)])\s+")
-_NEGATION = re.compile(
-    r"\b(?:no|not|never|cannot|avoid|refuse|decline|forbidden|prohibited|without)\b|n['’]t\b",
-    re.IGNORECASE,
+_BULLET = r"(?:[-*•]|\d+[.)])[ \t]"
+_BREAK = re.compile(
+    rf"""^[ \t]*{_BULLET} | \b(?:\w\.){{2}}  # A list's number and "e.g." end nothing.
+    | ( [.!?।؟]["'”»)*]*+(?=\s) | [。！？][」』”）]*+ | \n )""",
+    re.VERBOSE | re.MULTILINE,
 )
-_DEMAND = re.compile(
-    r"\b(?:must|always|only|shall|should|required?|ensure|make sure|if|when|whenever|unless)\b",
-    re.IGNORECASE,
-)
-_SHORTEST_WORD = 4  # letters, of those that carry a sentence's meaning
-_KEPT = 0.7  # of those words
+_ITEM = re.compile(_BULLET)
+_LIST = re.compile(rf"(?:\s*\n[ \t]*+{_BULLET}.*(?:\n[ \t]+\S.*)*)+")
+_LINES = re.compile(r"\s*\S.*(?:\n.*\S.*)*")
+_NUMBERS = re.compile(r"\b(\d{1,5})(?: ?[-–] ?(\d{1,5}))?\b")
+_TOKENS_OF_A_MARK = 4
+_LINES_OF_A_COPY = 3
 
 
-def obligations(instruction: str, or_any_sentence: bool) -> list[str]:
-    """The sentences that forbid or demand something. If none does, perhaps all of them."""
-    sentences = _sentences(instruction)
-    found = [s for s in sentences if _NEGATION.search(s) or _DEMAND.search(s)]
-    return sentences if or_any_sentence and not found else found
+def must_stay(task: Task, author: Author | None) -> dict[str, list[str]]:
+    """By slot: all of the user's text or, if it may be rewritten, what forbids or demands.
+
+    That is each sentence that the author marks, and each that our own check finds.
+    """
+    texts = {s.name: task.own.texts[s.name].strip() for s in task.template.slots if s.original}
+    if not task.rewrites:
+        return {name: [text] for name, text in texts.items() if text}
+    return {name: obligations(text, author) for name, text in texts.items()}
 
 
-def lost_obligations(original: str, rewrite: str, *, or_any_sentence: bool = True) -> list[str]:
-    """Those whose words no two neighbouring sentences of the rewrite hold, with any negation."""
-    sentences = _sentences(rewrite)
-    passages = [" ".join(sentences[start : start + 2]) for start in range(len(sentences))]
-    said = [(set(stems_of(text)), bool(_NEGATION.search(text))) for text in passages]
+def obligations(text: str, author: Author | None = None) -> list[str]:
+    """The sentences that forbid or demand something, each with any list that it introduces."""
+    spans = _sentences(text)
+    sentences = [text[start:end] for start, end in spans]
+    marked = {n for n, sentence in enumerate(sentences) if forbids_or_demands(sentence)}
+    if author is not None and len(marked) < len(sentences):
+        marked |= _marked_by(author, sentences)
+    found, done = [], 0
+    for start, end in (span for n, span in enumerate(spans) if n in marked):
+        if start >= done:
+            done = _end_of_list(text, start, end)
+            found.append(text[start:done].rstrip())
+    return list(dict.fromkeys(found))
 
-    def is_kept(obligation: str) -> bool:
-        forbids = bool(_NEGATION.search(obligation))
-        stems = stems_of(_DEMAND.sub("", _NEGATION.sub("", obligation)))
-        words = {stem for stem in stems if len(stem) >= _SHORTEST_WORD or not stem.isalpha()}
-        words = words or set(stems)
-        return any(len(words & has) >= _KEPT * len(words) and no >= forbids for has, no in said)
 
+def word_for_word(sentences: Sequence[str]) -> list[str]:
+    """The paragraph that tells a writer of them, if there are any."""
+    heading = "These sentences are added to your text word for word, so leave them out:"
+    return ["\n".join([heading, *map(quoted, sentences)])] if sentences else []
+
+
+def _marked_by(author: Author, sentences: Sequence[str]) -> set[int]:
+    """A small model copies the list back, which marks nothing."""
+    lines = [f"{n}. {quoted(sentence)}" for n, sentence in enumerate(sentences, 1)]
+    listed = "\n".join(lines)
+    question = (
+        f"These sentences of the prompt may be reworded or deleted:\n{listed}\n\nWhich of them, "
+        "in whatever language, forbid or demand something that must hold for every reply? Leave "
+        "out background, examples and the description of the task. Reply with their numbers "
+        "alone, separated by commas, or with NONE."
+    )
+    (reply,) = author.ask([question], 50 + _TOKENS_OF_A_MARK * len(sentences))
+    if reply is None or "\n".join(lines[:_LINES_OF_A_COPY]) in reply.text:
+        return set()
+    ranges = _NUMBERS.findall(reply.text)
+    return {n - 1 for first, last in ranges for n in range(int(first), int(last or first) + 1)}
+
+
+def _sentences(text: str) -> list[tuple[int, int]]:
+    """Where each starts and ends. A line that goes on in lower case was only wrapped."""
+    ends = [
+        found.end()
+        for found in _BREAK.finditer(text)
+        if found[1] and not (found[1] == "\n" and _is_wrapped(text, found.start()))
+    ]
+    pieces = ((start, text[start:end]) for start, end in pairwise([0, *ends, len(text)]))
     return [
-        o for o in obligations(original, or_any_sentence) if o not in rewrite and not is_kept(o)
+        (start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip()))
+        for start, piece in pieces
+        if any(map(str.isalpha, piece))
     ]
 
 
-def _sentences(text: str) -> list[str]:
-    pieces = (_BULLET.sub("", piece) for piece in _SENTENCE_END.split(text.strip()))
-    return [piece for piece in pieces if any(map(str.isalpha, piece))]
+def _is_wrapped(text: str, at: int) -> bool:
+    before, after = text[max(0, at - 2) : at].rstrip("\r")[-1:], text[at + 1 : at + 40]
+    return (before.isalnum() or before == ",") and after.lstrip(" \t")[:1].islower()
+
+
+def _end_of_list(text: str, start: int, end: int) -> int:
+    """After a heading such as "Never:", each item forbids without a word of its own."""
+    has_colon = text[start:end].rstrip("*").endswith((":", "："))
+    if (has_colon or not _ITEM.match(text, start)) and (items := _LIST.match(text, end)):
+        return items.end()
+    return lines.end() if has_colon and (lines := _LINES.match(text, end)) else end

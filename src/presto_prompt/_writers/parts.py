@@ -11,8 +11,8 @@ from presto_prompt._prompt.template import Slot
 from presto_prompt._task.rows import OpenRows
 from presto_prompt._writers.author import NOTHING, Author, edited_text, is_nothing
 from presto_prompt._writers.cleaning import clean
+from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.mistakes import Group, show_mistakes
-from presto_prompt._writers.obligations import lost_obligations
 
 _TOKENS_OF_MISTAKES = 4000
 
@@ -21,7 +21,7 @@ _TOKENS_OF_MISTAKES = 4000
 class PartWriter:
     rows: OpenRows
     author: Author
-    max_length: int
+    composer: Composer
 
     def write(self, leader: Prompt, groups: Sequence[Group]) -> dict[str, str]:
         """The new text of each part that the writer finds at fault."""
@@ -52,9 +52,8 @@ class PartWriter:
         """With whatever it must keep put back. None if it cannot be used."""
         text, fault = clean(written, self.author.inputs, old)
         template = self.author.own.template
-        text = as_source(text, template.syntax, template.fields)
-        demands = lost_obligations(old, text, or_any_sentence=False)
-        text = "\n".join([text, *demands])
-        text = "\n\n".join([text, *(span for span in part.kept if span not in text)])
-        objection = template.objection(text, self.max_length, part)
+        text = self.composer.restored(
+            as_source(text, template.syntax, template.fields), template, part
+        )
+        objection = template.objection(text, self.composer.max_length, part)
         return None if fault or objection else text

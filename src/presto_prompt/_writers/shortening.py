@@ -9,6 +9,7 @@ from presto_prompt._messages import estimate_tokens
 from presto_prompt._writers.author import edited_text, show_task
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
+from presto_prompt._writers.obligations import word_for_word
 
 BRIEFLY = "Reply as briefly as you can, with no preamble and no explanation."
 
@@ -24,7 +25,9 @@ class Condensing(Writer):
             return
         if round.number > 0 or (words := len(own.instruction.split())) < _FEWEST_WORDS:
             return
-        shown = show_task(self.context.exemplars)
+        shown = "\n\n".join(
+            [show_task(self.context.exemplars), *word_for_word(self.context.must_stay)]
+        )
         questions = [
             f"Some rows of the task:\n{shown}\n\nCondense the text inside <editable> to about "
             f"{max(20, int(share * words))} words. Keep what decides the answers, their form, "

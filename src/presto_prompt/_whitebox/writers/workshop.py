@@ -30,7 +30,10 @@ class Decoding:
 
 
 class MethodWorkshop:
-    """Implements `Workshop` on a history. `objection` says why a text may not be used, if so."""
+    """Implements `Workshop` on a history.
+
+    `restored` gives a text what it must keep, and `objection` says why it may not be used, if so.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,9 @@ class MethodWorkshop:
         proposer: Proposer | None = None,
         decoding: Decoding | None = None,
         objection: Callable[[str], str | None] = lambda text: None,
+        restored: Callable[[str], str] = str,
     ) -> None:
+        self._restored = restored
         self._history, self._ledger, self._objection = history, ledger, objection
         self._seed, self._proposer, self._decoding = seed, proposer, decoding
         self.demonstrations = list(demonstrations)
@@ -52,7 +57,7 @@ class MethodWorkshop:
         text = instruction.strip()
         if not any(map(str.isalnum, text)):
             return None
-        if text in self.instructions:
+        if (text := self._restored(text)) in self.instructions:
             return self.instructions.index(text)
         if self._objection(text):
             return None
