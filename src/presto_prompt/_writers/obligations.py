@@ -13,7 +13,8 @@ from presto_prompt._writers.negations import forbids_or_demands
 
 _BULLET = r"(?:[-*•]|\d+[.)])[ \t]"
 _BREAK = re.compile(
-    rf"""^[ \t]*{_BULLET} | \b(?:\w\.){{2}}  # A list's number and "e.g." end nothing.
+    rf"""^[ \t]*{_BULLET} | \b(?:\w\.){{2}} | \b[A-Z][a-z]{{0,2}}\.  # as in 1., e.g. and Dr.
+    | ["“][^"“”\n]{{0,300}}["”](?=[ ,]+[a-z])  # a quotation that the sentence goes on after
     | ( [.!?।؟]["'”»)*]*+(?=\s) | [。！？][」』”）]*+ | \n )""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -21,6 +22,8 @@ _ITEM = re.compile(_BULLET)
 _LIST = re.compile(rf"(?:\s*\n[ \t]*+{_BULLET}.*(?:\n[ \t]+\S.*)*)+")
 _LINES = re.compile(r"\s*\S.*(?:\n.*\S.*)*")
 _NUMBERS = re.compile(r"\b(\d{1,5})(?: ?[-–] ?(\d{1,5}))?\b")
+_GOES_ON = re.compile(r"[ \t]*[^\W\d]\w*+(?!:)")
+_FULL_LINE = 60  # characters
 _TOKENS_OF_A_MARK = 4
 _LINES_OF_A_COPY = 3
 
@@ -75,7 +78,7 @@ def _marked_by(author: Author, sentences: Sequence[str]) -> set[int]:
 
 
 def _sentences(text: str) -> list[tuple[int, int]]:
-    """Where each starts and ends. A line that goes on in lower case was only wrapped."""
+    """Where each starts and ends."""
     ends = [
         found.end()
         for found in _BREAK.finditer(text)
@@ -90,8 +93,11 @@ def _sentences(text: str) -> list[tuple[int, int]]:
 
 
 def _is_wrapped(text: str, at: int) -> bool:
-    before, after = text[max(0, at - 2) : at].rstrip("\r")[-1:], text[at + 1 : at + 40]
-    return (before.isalnum() or before == ",") and after.lstrip(" \t")[:1].islower()
+    """Whether the line breaks off, and is full or goes on in lower case."""
+    line, after = text[text.rfind("\n", 0, at) + 1 : at].rstrip(), _GOES_ON.match(text, at + 1)
+    if after is None or not (line[-1:].isalnum() or line.endswith(",")):
+        return False
+    return len(line) >= _FULL_LINE or after[0].lstrip()[0].islower()
 
 
 def _end_of_list(text: str, start: int, end: int) -> int:
