@@ -49,7 +49,7 @@ TARGETS = (
     "bedrock:, ollama:, hf:ID, python:module:fn, or the NAME of a [models.NAME]."
 )
 _METRICS = (
-    "exact, strict, balanced, contains, f1, chrf, set, choice, json, number, final, math, "
+    "exact, strict, balanced, contains, f1, chrf, set, ordered, choice, json, number, final, math, "
     "tool_calls, regex, judge or module:function. By default, chosen from the labels."
 )
 _METHODS = (
