@@ -49,9 +49,9 @@ def _found(record: Record) -> Found:
     return Found(replace(record.winning, model=None), calls("target"), calls("proposer"))
 
 
-def _auto(task: Task, calls: int) -> Record:
-    out = task.folder / f"auto-{calls}"
-    optimize(**_arguments(task, calls), turns=True, out=out)
+def _auto(task: Task, calls: int, *, runtime: bool = False) -> Record:
+    out = task.folder / f"{'runtime' if runtime else 'auto'}-{calls}"
+    optimize(**_arguments(task, calls), turns=True, runtime=runtime, out=out)
     return Record.read(out)
 
 
@@ -119,6 +119,7 @@ ARMS: dict[str, Callable[[Task, argparse.Namespace], Found]] = {
     "prompt": lambda task, flags: Found(task.job.task.baseline),
     "auto": lambda task, flags: _found(_auto(task, flags.calls)),
     "auto-tenth": lambda task, flags: _found(_auto(task, flags.calls // 10)),
+    "runtime": lambda task, flags: _found(_auto(task, flags.calls, runtime=True)),
     "first-examples": _first_examples,
     "gepa": _gepa,
     "gepa-examples": _gepa_with_examples,

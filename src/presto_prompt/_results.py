@@ -21,14 +21,11 @@ class Result:
     """A run's outcome.
 
     Attributes:
-        prompt: The one to use, in the form that you gave it: the winner if it is `improved` or
-            `cheaper`, else your own. With `turns=True` it may be chat messages that hold examples.
         winner: The best instruction on the search rows, whatever the verdict.
         verdict, test: The winner against the baseline on the sealed rows. None if stopped early.
         calls, cost: What was billed. `cost` is in dollars, and None if the price is unknown.
     """
 
-    prompt: str | list[Message]
     winner: str | None
     verdict: Verdict | None
     test: Comparison | None
@@ -37,9 +34,24 @@ class Result:
     stop_reason: StopReason
     warnings: list[str]
     folder: Path
+    _prompt: str | list[Message] | None = field(repr=False)
     _instruction: str | None = field(repr=False)
     _record: Record = field(repr=False, compare=False)
     _shown: Collection[str] = field(default=(), repr=False, compare=False)
+
+    @property
+    def prompt(self) -> str | list[Message]:
+        """The winner if it is `improved` or `cheaper`, else your own, in the form that you gave.
+
+        With `turns=True` it may be chat messages that hold examples. Raises `InputError` if it
+        chooses them for each input.
+        """
+        if self._prompt is None:
+            raise InputError(
+                "This prompt chooses its examples for each input, so it is no fixed text. Use "
+                "`presto_prompt.load(result.folder)`."
+            )
+        return self._prompt
 
     @property
     def instruction(self) -> str:
@@ -101,7 +113,6 @@ class Result:
                 test.score, test.baseline, test.gain, interval, test.rows, test.rows_needed
             )
         return cls(
-            record.prompt,
             record.winner,
             record.verdict,
             comparison,
@@ -110,6 +121,7 @@ class Result:
             record.stop_reason,
             record.warnings,
             folder,
+            record.prompt,
             record.instruction,
             record,
             shown,

@@ -26,7 +26,8 @@ class Looks:
 
 def look_name(ledger: Ledger, winner: Prompt, rows: int) -> str:
     turns = [text for pair in winner.example_turns for text in pair]
-    return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others])
+    chosen = [winner.nearest.count, winner.nearest.bank.name] if winner.nearest else []
+    return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others, *chosen])
 
 
 def begin_look(session: Session, rows: Sequence[Example], winner: Prompt, caps: object) -> Looks:

@@ -1,6 +1,6 @@
 """A program turns a prompt and a row into an answer, through one or more calls to the target."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from presto_prompt._data.example import Example
@@ -106,11 +106,19 @@ class TwoStages(Program):
         return Request(second_stage(messages, reasoning, self.cue), limit)
 
 
-def program_of(baseline: Prompt, variables: Mapping[str, str] | None = None) -> Program:
-    """The program that sends a prompt as it renders, in two stages if its template has a cue."""
+def program_of(
+    baseline: Prompt,
+    variables: Mapping[str, str] | None = None,
+    copies_of: Callable[[Example], Collection[str]] = lambda row: (),
+) -> Program:
+    """The program that sends a prompt as it renders, in two stages if its template has a cue.
+
+    `copies_of` gives the questions that a prompt may not choose as examples for a row.
+    """
 
     def render(prompt: Prompt, row: Example) -> list[Message]:
-        return prompt.render({**row.inputs, **(variables or {})}, row.turns)
+        hidden = copies_of(row) if prompt.nearest else ()
+        return prompt.render({**row.inputs, **(variables or {})}, row.turns, hidden)
 
     if (cue := baseline.template.answer_cue) is None:
         return Program(render, baseline)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from presto_prompt._prompt.bank import Bank
 from presto_prompt._prompt.file import parts_from_json, parts_to_json
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._prompt.template import Template
 
 Origin = Literal[
     "prompt", "given", "addition", "pool", "draft", "rewrite", "repair", "proposer", "whitebox"
@@ -49,9 +49,10 @@ class Round:
         return vars(self) | {"candidates": candidates}
 
     @classmethod
-    def from_json(cls, value: Mapping[str, Any], template: Template) -> "Round":
+    def from_json(cls, value: Mapping[str, Any], earlier: "Candidates") -> "Round":
+        template, banks = earlier.own.template, earlier.banks
         candidates = [
-            Candidate(**c | {"prompt": parts_from_json(c["prompt"], template)})
+            Candidate(**c | {"prompt": parts_from_json(c["prompt"], template, banks)})
             for c in value["candidates"]
         ]
         return cls(**{**value, "candidates": candidates, "cleaned": Counter(value["cleaned"])})
@@ -60,9 +61,9 @@ class Round:
 class Candidates(list[Candidate]):
     """By number. Each is `own` with other parts, and so has its template."""
 
-    def __init__(self, own: Prompt) -> None:
+    def __init__(self, own: Prompt, banks: Sequence[Bank] = ()) -> None:
         super().__init__()
-        self.own = own
+        self.own, self.banks = own, {bank.name: bank for bank in banks}
         self.texts: list[str] = []
         self.rounds: list[Round] = []
 

@@ -68,7 +68,7 @@ class History:
             if kind == "round begun":
                 self.round_begun = value
             elif kind == "round":
-                self._take_round(Round.from_json(value, self.candidates.own.template))
+                self._take_round(Round.from_json(value, self.candidates))
             elif kind == "candidate":
                 self.candidates.add_instruction(**value)
             elif kind == "settled":

@@ -232,6 +232,6 @@ def _by_predictor(result: Result) -> dict[str, Result]:
     """The one verdict, with each predictor's own texts."""
     winner = result._record.winning.texts if result.winner is not None else {}
     return {
-        name: replace(result, prompt=text, winner=winner.get(name), _instruction=text)
+        name: replace(result, _prompt=text, winner=winner.get(name), _instruction=text)
         for name, text in result.prompts.items()
     }

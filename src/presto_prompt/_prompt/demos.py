@@ -28,6 +28,10 @@ class Demo:
     def question(self) -> str:
         return format_inputs(dict(self.inputs))
 
+    @property
+    def length(self) -> int:
+        return len(self.question) + len(self.reply)
+
 
 def as_text(demos: Sequence[Demo], template: Template) -> str:
     """The examples, laid out as the row to answer will be, where that is ours to lay out."""

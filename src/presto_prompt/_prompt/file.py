@@ -5,12 +5,13 @@ An app reads this file at start-up, so its form is written out here and not left
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from presto_prompt._errors import InputError
+from presto_prompt._prompt.bank import Bank, Nearest
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Model, Prompt
 from presto_prompt._prompt.template import Slot, Template
@@ -51,9 +52,10 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
 
 
 def _check_types(prompt: Prompt) -> None:
-    """Raises `TypeError` now, and not in the app's first request."""
-    model = prompt.model or Model("")
-    texts = [model.name, model.base_url or "", *(turn["role"] for turn in prompt.open_messages())]
+    """Renders a row, so that a fault shows and a bank is indexed before the app's first request."""
+    model, template = prompt.model or Model(""), prompt.template
+    messages = prompt.render(dict.fromkeys(template.columns + template.variables, ""))
+    texts = [model.name, model.base_url or "", *(turn["role"] for turn in messages)]
     if not (isinstance(model.parameters, dict) and all(isinstance(text, str) for text in texts)):
         raise TypeError
 
@@ -76,7 +78,11 @@ def to_json(prompt: Prompt) -> dict[str, Any]:
         for role, content in prompt.template.messages
     ]
     model = prompt.model and asdict(prompt.model)
-    return {"model": model, "template": template, **parts_to_json(prompt)}
+    value = {"model": model, "template": template, **parts_to_json(prompt)}
+    if prompt.nearest is not None:
+        bank = prompt.nearest.bank
+        value["bank"] = {"examples": _demos_to_json(bank.demos), "weights": bank.weights}
+    return value
 
 
 def from_json(value: Mapping[str, Any]) -> Prompt:
@@ -86,12 +92,15 @@ def from_json(value: Mapping[str, Any]) -> Prompt:
     stored = value["template"]
     messages = [(m["role"], tuple(map(item, m["content"]))) for m in stored["messages"]]
     template = Template(**_with_tuples(stored | {"messages": messages}))
-    return parts_from_json(value, template, value["model"] and Model(**value["model"]))
+    banks = {}
+    if (bank := value.get("bank")) and bank["examples"]:
+        banks[value["nearest"]["bank"]] = Bank(_demos_from_json(bank["examples"]), bank["weights"])
+    return parts_from_json(value, template, banks, value["model"] and Model(**value["model"]))
 
 
 def parts_to_json(prompt: Prompt) -> dict[str, Any]:
-    """All but the template and the model, which a run's candidates share."""
-    return {
+    """All but the template, the model and the bank, which a run's candidates share."""
+    value = {
         "parts": {
             "instruction": prompt.instruction,
             "others": dict(prompt.others),
@@ -100,17 +109,33 @@ def parts_to_json(prompt: Prompt) -> dict[str, Any]:
             "format": prompt.format,
         },
         "as_turns": prompt.as_turns,
-        "examples": [{"inputs": dict(d.inputs), "reply": d.reply} for d in prompt.examples],
+        "examples": _demos_to_json(prompt.examples),
     }
+    if prompt.nearest is not None:
+        value["nearest"] = vars(prompt.nearest) | {"bank": prompt.nearest.bank.name}
+    return value
 
 
 def parts_from_json(
-    value: Mapping[str, Any], template: Template, model: Model | None = None
+    value: Mapping[str, Any],
+    template: Template,
+    banks: Mapping[str, Bank],
+    model: Model | None = None,
 ) -> Prompt:
     parts = _with_tuples(value["parts"])
     parts["others"] = tuple(parts["others"].items())
-    examples = tuple(Demo.of(**demo) for demo in value["examples"])
+    if nearest := value.get("nearest"):
+        parts["nearest"] = Nearest(**nearest | {"bank": banks[nearest["bank"]]})
+    examples = _demos_from_json(value["examples"])
     return Prompt(template, **parts, examples=examples, as_turns=value["as_turns"], model=model)
+
+
+def _demos_to_json(demos: Iterable[Demo]) -> list[dict[str, Any]]:
+    return [{"inputs": dict(demo.inputs), "reply": demo.reply} for demo in demos]
+
+
+def _demos_from_json(values: Iterable[Mapping[str, Any]]) -> tuple[Demo, ...]:
+    return tuple(Demo.of(**value) for value in values)
 
 
 def _with_tuples(value: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,18 +1,19 @@
 """A prompt as one value: what a search scores, what a run stores, and what an app loads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._prompt import demos
+from presto_prompt._prompt.bank import Nearest
 from presto_prompt._prompt.conversation import last_question, transcript, with_history
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.marks import placeholder
 from presto_prompt._prompt.roles import SYSTEM_ROLES, fold_system
 from presto_prompt._prompt.syntax import Field, Part, escape
-from presto_prompt._prompt.template import Slot, Template, Turn
+from presto_prompt._prompt.template import Slot, Template, Turn, format_inputs
 
 _TOKENS_AROUND_A_TURN = 4
 
@@ -44,6 +45,7 @@ class Prompt:
     format: str = ""  # a sentence that asks for the answer's form
     examples: tuple[Demo, ...] = ()
     as_turns: bool = False  # whether the examples are chat turns, and not part of the instruction
+    nearest: Nearest | None = None  # further turns, which are chosen for each input
     model: Model | None = None  # known once it has been scored
 
     @staticmethod
@@ -60,8 +62,17 @@ class Prompt:
         """The same prompt, with these texts in slots besides the main one."""
         return replace(self, others=tuple(sorted({**dict(self.others), **texts}.items())))
 
-    def render(self, values: Mapping[str, str], history: Sequence[Message] = ()) -> list[Message]:
-        """The request for these values. `history` has the turns of one that is a conversation."""
+    def render(
+        self,
+        values: Mapping[str, str],
+        history: Sequence[Message] = (),
+        hidden: Collection[str] = (),
+    ) -> list[Message]:
+        """The request for these values. `history` has the turns of one that is a conversation.
+
+        No example whose question is `hidden` is chosen for it.
+        """
+        shown = self.example_turns + self._chosen_turns(values, hidden)
         if (column := self._conversation_in(values, history)) is None:
             messages = [_filled(turn, values) for turn in self._turns]
         else:
@@ -69,21 +80,21 @@ class Prompt:
             values = {**values, column: history[last]["content"]}
             messages = [_filled(turn, values) for turn in self._turns]
             messages = with_history(messages, history[:last], history[last + 1 :])
-        if self.example_turns:  # They precede the row's turns, of which a conversation has several.
+        if shown:  # They precede the row's turns, of which a conversation has several.
             start = _first_turn([role for role, _ in self._turns])
             start = max(start, int(messages[0]["role"] in SYSTEM_ROLES))
             messages[start:start] = [
                 Message(role=role, content=text)
-                for pair in self.example_turns
+                for pair in shown
                 for role, text in zip(("user", "assistant"), pair, strict=True)
             ]
         is_folded = self.model is not None and not self.model.has_system_role
         return fold_system(messages) if is_folded else messages
 
     def open_messages(self) -> list[Message]:
-        """The request, with `{{name}}` where each value goes."""
+        """The request, with `{{name}}` where each value goes, and no chosen example."""
         names = self.template.columns + self.template.variables
-        return self.render({name: placeholder(name) for name in names})
+        return replace(self, nearest=None).render({name: placeholder(name) for name in names})
 
     def as_given(self) -> str | list[Message]:
         """The prompt in the user's own form and syntax; with turns, always as messages."""
@@ -122,13 +133,13 @@ class Prompt:
 
     @property
     def length(self) -> int:
-        """The characters in the main slot and in the turns."""
-        return len(self.text) + sum(len(asked + reply) for asked, reply in self.example_turns)
+        """The characters in the main slot and in the turns, for a usual input."""
+        return len(self.text) + sum(len(asked + reply) for asked, reply in self._usual_turns)
 
     @property
     def tokens(self) -> int:
         """An estimate for the main slot and the turns."""
-        turns = (text for pair in self.example_turns for text in pair)
+        turns = (text for pair in self._usual_turns for text in pair)
         return estimate_tokens(self.text) + sum(
             estimate_tokens(text) + _TOKENS_AROUND_A_TURN for text in turns
         )
@@ -142,9 +153,32 @@ class Prompt:
             "a guide": self.guide,
             f"{rules} rules" if rules > 1 else "a rule": rules,
             f"{examples} examples {form}": examples,
+            f"{self.nearest and self.nearest.count} examples for each input": self.nearest,
             "the format": self.format,
         }
         return [*filter(words.get, words), *(f"a new {name}" for name, _ in self.others)]
+
+    @cached_property
+    def _usual_turns(self) -> list[tuple[str, str]]:
+        if (nearest := self.nearest) is None:
+            return self.example_turns
+        usual = nearest.bank.usual
+        count = min(nearest.count, (nearest.max_length - self._fixed_length) // (usual.length or 1))
+        return self.example_turns + [(usual.question, usual.reply)] * count
+
+    @cached_property
+    def _fixed_length(self) -> int:
+        return replace(self, nearest=None).length
+
+    def _chosen_turns(
+        self, values: Mapping[str, str], hidden: Collection[str]
+    ) -> list[tuple[str, str]]:
+        if self.nearest is None:
+            return []
+        question = format_inputs({name: values[name] for name in self.template.columns})
+        hidden = {*hidden, *(demo.question for demo in self.examples)}
+        chosen = self.nearest.choose(question, hidden, self._fixed_length)
+        return demos.as_turns(chosen, self.template)
 
     @cached_property
     def _around(self) -> tuple[str, str]:

@@ -52,6 +52,8 @@ def parts_of(entry: CandidateRecord) -> list[str]:
         parts.append(counted(rules, "rule"))
     if examples := entry.examples:
         parts.append(counted(examples, "example") + (" as turns" if entry.turns else ""))
+    if entry.nearest:
+        parts.append(f"{entry.nearest} examples for each input")
     if entry.has_format:
         parts.append("the format")
     return [*parts, *(f"a new {one_line(name, 40)}" for name in entry.others)]

@@ -24,6 +24,11 @@ def export(record: Record, format: str, *, winner: bool = False) -> str:
     prompt, template = record.winning if winner else record.recommended, record.template
     if format == "prompt":
         return record.as_file(prompt)
+    if prompt.nearest:
+        raise InputError(
+            f"This prompt chooses its examples for each input, which --format {format} cannot "
+            "hold. Use --format prompt, and load that file with presto_prompt.load."
+        )
     if format == "promptfoo":
         return _for_promptfoo(record, prompt)
     if template.is_program:

@@ -196,6 +196,8 @@ def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
             lines += ["", heading, textwrap.indent(text, "    ")]
         if winner.example_turns:
             lines += ["", f"    …followed by {len(winner.examples)} examples as chat turns."]
+        if winner.nearest:
+            lines += ["", f"    …then the {winner.nearest.count} examples nearest to each input."]
         if cut := record.cut:
             shown_cut = [f"    - {one_line(section, 90)}" for section in cut[:_MOST_CUTS_SHOWN]]
             lines += ["", f"Cut or reworded, {counted(len(cut), 'section')}:", *shown_cut]

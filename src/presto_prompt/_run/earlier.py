@@ -89,5 +89,6 @@ def text_of(prompt: Prompt) -> str:
 
 
 def rows_in(prompt: Prompt) -> list[Example]:
-    """The prompt's examples, as rows."""
-    return [Example(dict(demo.inputs), (demo.reply,)) for demo in prompt.examples]
+    """The prompt's examples, and those that it chooses from, as rows."""
+    demos = prompt.examples + (prompt.nearest.bank.demos if prompt.nearest else ())
+    return [Example(dict(demo.inputs), (demo.reply,)) for demo in demos]

@@ -24,6 +24,7 @@ from presto_prompt._messages import Message
 from presto_prompt._metrics import Metric, doubtful_labels
 from presto_prompt._models.base import Target
 from presto_prompt._models.parameters import LENGTH_FIELDS
+from presto_prompt._prompt.file import to_json
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import evaluation_record as stored
 from presto_prompt._run.confirm import as_in_run, fresh_rows
@@ -104,7 +105,10 @@ class EvaluationJob:
         identities = [model.identity() for models, _ in self.entries for model in models.all]
         if None in identities:
             return None
-        prompts = [prompt.open_messages() for prompt in dict.fromkeys(self.prompts)]
+        prompts = [
+            to_json(prompt) if prompt.nearest else prompt.open_messages()
+            for prompt in dict.fromkeys(self.prompts)
+        ]
         return digest([identities, prompts, [row.key for row in self.rows]])
 
 

@@ -86,7 +86,7 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
         _proposer(settings) if task.sources.proposes else None,
         None if settings.baseline_target is None else make_baseline_target(settings),
     )
-    program = program_of(task.baseline, task.variables)
+    program = program_of(task.baseline, task.variables, task.copies_of)
     if function is not None:
         most_calls = (settings.max_calls or DEFAULT_MAX_CALLS) if host else MOST_CALLS_OF_A_ROW
         program = program_of_function(function, task.baseline, most_calls)

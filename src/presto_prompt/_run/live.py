@@ -14,6 +14,7 @@ from presto_prompt._eval.evaluator import Rollout, explain_gaps
 from presto_prompt._eval.preflight import Checked
 from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History, pairs_of
+from presto_prompt._prompt.bank import Bank
 from presto_prompt._run.allocation import Allocation, SearchLimits
 from presto_prompt._run.author import open_author
 from presto_prompt._run.job import Job
@@ -38,9 +39,15 @@ _SCORES_BEFORE_GIVING_UP = 8
 def sends_turns(job: Job) -> bool:
     """Whether examples may be chat turns: the app takes them, and the rows can be sent so."""
     task, allowed = job.task, job.settings.turns
+    allowed = job.settings.runtime or allowed
     allowed = task.baseline.as_turns if allowed is None else allowed
     is_unfit = task.template.layout == "plain" or task.template.is_program
     return allowed and not is_unfit and not uses_tools(task.open_rows)
+
+
+def bank_of(job: Job) -> Bank | None:
+    """The rows that candidates may choose their examples from, if they may."""
+    return job.task.bank if sends_turns(job) else None
 
 
 class LiveSearch:
@@ -66,7 +73,7 @@ class LiveSearch:
         self.composer = composer = Composer(
             task.labels, task.format_sentence, task.max_length, task.privacy, staying
         )
-        self.history = History(Candidates(task.own), self._make_search, session.ledger)
+        self.history = History(Candidates(task.own, task.banks), self._make_search, session.ledger)
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
         )
@@ -80,6 +87,7 @@ class LiveSearch:
             exemplars=[answered.get(row.key, row) for row in task.exemplars],
             seed=job.settings.seed,
             as_turns=sends_turns(job),
+            bank=bank_of(job),
             scores=self._budget,
             most_candidates=allocation.candidates_heard,
             draft_calls=allocation.for_draft,

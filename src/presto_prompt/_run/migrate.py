@@ -313,6 +313,8 @@ def _differences(
         "--guidance": settings.guidance and digest(settings.guidance),
     }
     yield from (name for name, value in now.items() if old.get(name) != value)
+    if settings.runtime:
+        yield "--runtime"
     if ("--reasoning" in old) != settings.reasoning:
         yield "--reasoning"
     if ("--baseline-target" in old) != (settings.baseline_target is not None):

@@ -24,6 +24,7 @@ from presto_prompt._writers.deletions import Deletions
 from presto_prompt._writers.draft import Draft
 from presto_prompt._writers.given import Alternatives, Given
 from presto_prompt._writers.lessons import Lessons
+from presto_prompt._writers.nearest import NearestExamples
 from presto_prompt._writers.rewrite import Rewrite
 from presto_prompt._writers.shortening import Brevity, Condensing
 from presto_prompt._writers.variants import Opening, Recombination
@@ -38,6 +39,7 @@ class Better:
         Draft,
         Rewrite,
         Opening,
+        NearestExamples,
         Recombination,
         Lessons,
     )

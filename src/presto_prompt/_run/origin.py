@@ -43,10 +43,12 @@ def settings_of(settings: Optimize) -> dict[str, Any]:
         "--proposer": settings.proposer is not None,
         "--goal or --margin": settings.margin if settings.goal == "cheaper" else None,
         "--baseline-target": settings.baseline_target is not None,
-        "--turns": bool(settings.turns),
+        "--turns": bool(settings.turns) or settings.runtime,
     }
     for name in ("seed", "max_length", "reasoning", "grow", "guidance", "personal_data"):
         given[f"--{name.replace('_', '-')}"] = getattr(settings, name)
+    if settings.runtime:
+        given["--runtime"] = True
     return {name: digest(value) for name, value in given.items()}
 
 

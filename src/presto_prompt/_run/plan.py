@@ -21,13 +21,14 @@ from presto_prompt._prompt import demos
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.allocation import Allocation, Demand, allocate
 from presto_prompt._run.job import Job
-from presto_prompt._run.live import sends_turns
+from presto_prompt._run.live import bank_of, sends_turns
 from presto_prompt._run.origin import method_name
 from presto_prompt._search.race import usual_batch
 from presto_prompt._task import reasoning
 from presto_prompt._task.sources import GROWTH, trims
 from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.draft import MOST_PASSES, TOKENS_OF_A_PART
+from presto_prompt._writers.nearest import FEWEST, MOST
 
 _TYPICAL_INSTRUCTION = "word " * 20
 _PROPOSAL_TOKENS = (300, 100)  # read besides the exemplars, and written
@@ -273,6 +274,13 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         )
         if job.task.privacy.masks:
             facts["Examples"] += "; e-mail addresses and phone, card and bank numbers get stand-ins"
+    if bank := bank_of(job):
+        facts["Runtime"] = (
+            f"Each input may get its {FEWEST} to {MOST} nearest examples. prompt.json then holds "
+            f"all {len(bank.demos):,} open rows that can be examples."
+        )
+    elif job.settings.runtime:
+        facts["Runtime"] = "This run sends no examples as chat turns, so none can be chosen."
     if job.task.sources.grow:
         facts["Length"] = f"at most {job.task.max_length:,} characters; --max-length sets the limit"
     return facts

@@ -127,6 +127,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         candidates=checked_candidates(candidates, baseline, max_length),
         sources=sources,
         rewrites=_rewrites(settings, baseline.template),
+        runtime=settings.runtime,
         public=public if privacy.masks else None,
         format_sentence=sentence,
         guide_length=guide_length,

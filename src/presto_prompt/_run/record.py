@@ -59,6 +59,7 @@ class CandidateRecord(Stored):
     others: dict[str, str] = {}  # its new texts for the other named parts
     has_guide: bool = False
     rules: int = 0
+    nearest: int = 0  # examples that it chooses for each input
 
 
 class StepRecord(Stored):
@@ -237,12 +238,14 @@ class Record(Stored):
     @property
     def instruction(self) -> str | None:
         """The recommended text. None if it was tested with turns, without which it is not whole."""
-        return None if self.recommended.example_turns else self.recommended.text
+        prompt = self.recommended
+        return None if prompt.example_turns or prompt.nearest else prompt.text
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def prompt(self) -> Any:
-        return self.recommended.as_given()
+        """None if it chooses examples for each input, which only `prompt.json` can do."""
+        return None if self.recommended.nearest else self.recommended.as_given()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -294,7 +297,7 @@ class Record(Stored):
         return sorted({*details.learnt_before, *opened})
 
     def is_winner(self, entry: CandidateRecord) -> bool:
-        return (entry.instruction, entry.turns, entry.others) == self._winners_entry
+        return (entry.instruction, entry.turns, entry.others, entry.nearest) == self._winners_entry
 
     def evidence(self, prompt: Prompt) -> dict[str, Any]:
         """What the test showed. `score` and `price`, for 1,000 rows, are those of this prompt."""
@@ -319,11 +322,17 @@ class Record(Stored):
         return prompt_file.dumps(prompt, self.evidence(prompt))
 
     @cached_property
-    def _winners_entry(self) -> tuple[str, list[str], dict[str, str]] | None:
-        winner = self.details.winner
-        return (winner.text, turns_of(winner), dict(winner.others)) if winner else None
+    def _winners_entry(self) -> tuple[str, list[str], dict[str, str], int] | None:
+        if (winner := self.details.winner) is None:
+            return None
+        return winner.text, turns_of(winner), dict(winner.others), chosen_by(winner)
 
 
 def turns_of(prompt: Prompt) -> list[str]:
     """A user's text, its reply, the next text, and so on."""
     return [text for pair in prompt.example_turns for text in pair]
+
+
+def chosen_by(prompt: Prompt) -> int:
+    """How many examples it chooses for each input."""
+    return prompt.nearest.count if prompt.nearest else 0

@@ -272,6 +272,7 @@ def _candidates(history: History) -> list[schema.CandidateRecord]:
             others=dict(prompt.others),
             has_guide=bool(prompt.guide),
             rules=len(prompt.rules),
+            nearest=schema.chosen_by(prompt),
         )
         for number, candidate in enumerate(history.candidates)
     ]

@@ -48,7 +48,12 @@ def of_winner(winner: Prompt, baseline: str, open_rows: Sequence[Example]) -> It
     inputs = [text for row in open_rows for text in row.inputs.values()]
     if winner.instruction != baseline and quotes_a_row(winner.instruction, inputs):
         yield "The winner quotes one of your rows. Check that it should."
-    if winner.examples:
+    if winner.nearest:
+        yield (
+            f"The winner chooses {winner.nearest.count} examples for each input, so its "
+            f"prompt.json holds {len(winner.nearest.bank.demos):,} of your rows."
+        )
+    elif winner.examples:
         tokens = winner.tokens - estimate_tokens(baseline)
         yield (
             f"The winner carries {len(winner.examples)} of your rows as examples, and adds about "

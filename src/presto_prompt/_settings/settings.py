@@ -220,6 +220,9 @@ class Optimize(Pooling, Scoring):
         SWITCH,
         Flag(PROMPT, "Your app takes a list of messages, so examples may be chat turns."),
     ] = None
+    runtime: Annotated[
+        Switch, Flag(PROMPT, "Your app loads prompt.json, so each input may get its own examples.")
+    ] = False
     personal_data: Annotated[
         Literal["mask", "keep"],
         Flag(PROMPT, "E-mail addresses and phone, card and bank numbers in examples."),

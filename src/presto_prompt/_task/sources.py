@@ -46,6 +46,10 @@ def choose_sources(settings: Optimize) -> Sources:
 
     A proposer replaces the default white box.
     """
+    if settings.runtime and settings.turns is False:
+        raise InputError(
+            "--runtime sends examples as chat turns, which --no-turns forbids. Leave out one."
+        )
     if trims(settings):
         return _for_trimming(settings)
     if settings.program is not None:

@@ -1,19 +1,23 @@
 """`task.json`: all that is decided before the first call. A run resumes from it."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from presto_prompt._data.copies import cluster_numbers
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels
 from presto_prompt._data.personal import Privacy
 from presto_prompt._data.splits import Splits
+from presto_prompt._prompt.bank import Bank
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import Template, format_inputs
 from presto_prompt._stored import Stored, StoredPrompt, reading, stored_as
+from presto_prompt._task.banks import fit_bank
 from presto_prompt._task.roles import Roles
 from presto_prompt._task.rows import OpenRows
 from presto_prompt._task.sources import Sources
@@ -66,6 +70,7 @@ class Task(Stored):
     candidates: list[str]  # the user's, without their prompt
     sources: Sources
     rewrites: bool  # whether written text may replace the user's words, and not only join them
+    runtime: bool = False  # whether the app loads the prompt, which may then choose examples
     public: str | None  # the user's own words, whose values may ship; None if all may
     format_sentence: str  # asks for the answer's form, where one can be told
     guide_length: int  # the most characters that a guide may need
@@ -122,6 +127,32 @@ class Task(Stored):
     def demos(self, indices: Iterable[int]) -> tuple[Demo, ...]:
         """These open rows, as a prompt shows them."""
         return tuple(dict.fromkeys(demo_of(self.open_rows[i], self.privacy) for i in indices))
+
+    @cached_property
+    def bank(self) -> Bank | None:
+        """Every open row that can be an example, if prompts may choose theirs for each input."""
+        if not (self.runtime and "examples" in self.sources.grow):
+            return None
+        showable = (i for i, row in enumerate(self.open_rows) if self.privacy.can_show(row))
+        return fit_bank(self.demos(showable))
+
+    @property
+    def banks(self) -> list[Bank]:
+        """This task's, and any that the baseline has from an earlier run."""
+        earlier = self.baseline.nearest
+        return [bank for bank in (self.bank, earlier.bank if earlier else None) if bank]
+
+    def copies_of(self, row: Example) -> Collection[str]:
+        """The questions of an open row, its near-copies and its group, which would give it away."""
+        return self._copies.get(row.key, ())
+
+    @cached_property
+    def _copies(self) -> dict[str, set[str]]:
+        clusters, questions = cluster_numbers(self.open_rows), defaultdict(set)
+        for question, indices in self._by_question.items():
+            for index in indices:
+                questions[clusters[index]].add(question)
+        return {row.key: questions[n] for row, n in zip(self.open_rows, clusters, strict=True)}
 
     def shown_in(self, prompt: Prompt) -> set[int]:
         """The open rows that stand in the prompt as examples."""

@@ -11,6 +11,7 @@ from presto_prompt._data.example import Example
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._history.candidates import Candidate, Origin
 from presto_prompt._history.history import History, Score
+from presto_prompt._prompt.bank import Bank
 from presto_prompt._task.task import Task
 from presto_prompt._writers.author import Author
 from presto_prompt._writers.composer import Composer
@@ -29,6 +30,7 @@ class Context:
     exemplars: Sequence[Example]  # with the baseline's reply as the answer of any that had none
     seed: int
     as_turns: bool  # whether examples may be chat turns
+    bank: Bank | None  # set if examples may be chosen for each input
     scores: int  # of the whole search
     most_candidates: int  # that the search can score
     draft_calls: int

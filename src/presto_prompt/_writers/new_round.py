@@ -76,4 +76,4 @@ class NewRound:
 
 def _key(candidate: Candidate) -> tuple[object, ...]:
     prompt = candidate.prompt
-    return form(prompt.text), *prompt.example_turns, prompt.others
+    return form(prompt.text), *prompt.example_turns, prompt.others, prompt.nearest

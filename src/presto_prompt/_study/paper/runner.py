@@ -1,7 +1,6 @@
 """Run a study, or this shard's part of it. All that is finished is skipped."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import full_disk_stops
@@ -38,8 +37,6 @@ def prepare(study: Study) -> Work:
     if probes:
         methods.append("presto")
     study.check_options(list(dict.fromkeys(methods)))
-    if any(probe.kind == "coverage" for probe in probes) and not find_spec("sklearn"):
-        raise InputError("The t-SNE figure needs scikit-learn. Run `pip install scikit-learn`.")
     held = store.load_all(study.out, Run)
     _require_same_settings(study, series, held)
 
