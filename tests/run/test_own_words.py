@@ -124,6 +124,25 @@ def test_a_programs_prompts_keep_theirs():
         "Never share Dr. Lee's number.",
         'Never say "Hi. Welcome." to anyone.',
         "Never give the home address or the phone number of any customer of\nAcme to a caller.",
+        "Never mention\nAcme or its\nPro plan.",
+        "Prices in\nEuros must stay secret.",
+        "Never mention\r\nAcme.",
+        "Never refund over\n$50 (or\n40 pounds)\nto Dr.\nLee.",
+        'Never say\n"Welcome" or name\n{{rival}}.',
+        "Never share the field\nNotes: it is private.",
+        "Never promise refunds, credit etc. to a caller.",
+        "- Never mention\n  Acme.",
+        "- Never mention\nAcme.",
+        "- Refunds over $50. Never approve them.",
+        "- Never share\n  - addresses\n  - numbers",
+        "Never:\n- mention\nAcme\n\n- promise refunds. Or credit.",
+        "Never:\n(a) reveal addresses\n\n(b) promise refunds",
+        "**Never:**\nReveal addresses.\nPromise refunds.",
+        "## Never\nReveal addresses.\nPromise refunds.",
+        "Never do these. They cost us:\n+ refunds\n+ credit",
+        "禁止：\n・透露地址\n・承诺退款",
+        "不要透露客户的\n地址。",
+        "Nenne niemals die\nAdresse.",
         "Nenne niemals die Adresse.",
         "N'indique l'adresse à personne.",
         "No reveles la dirección.",
@@ -141,3 +160,15 @@ def test_a_programs_prompts_keep_theirs():
 )
 def test_our_own_check_finds_the_whole_rule_and_no_more(rule):
     assert obligations(f"Sort 3.5 parcels a day.\n{rule}\n\nWe sell hats.") == [rule]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kept"),
+    [
+        ("For minors:\n- Be kind\n- Sell no wine\n- Smile", ["For minors:", "- Sell no wine"]),
+        ("# Shop\nNever lie\nText: {{input}}\nAnswer:", ["Never lie"]),
+        ("Never lie\n{{input}}", ["Never lie"]),
+    ],
+)
+def test_a_rule_takes_its_condition_along_but_not_its_neighbours(prompt, kept):
+    assert obligations(prompt) == kept

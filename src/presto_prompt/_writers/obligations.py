@@ -11,19 +11,23 @@ from presto_prompt._task.task import Task
 from presto_prompt._writers.author import Author, quoted
 from presto_prompt._writers.negations import forbids_or_demands
 
-_BULLET = r"(?:[-*•]|\d+[.)])[ \t]"
+_BULLET = r"(?:(?:[-*+–—]|\(?(?:\d+|[a-z]|[ivx]+)[.)])[ \t]|[•・●▪]|\d+[、）])"
+_HEADING = r"(?:\#+[ ].*|\*\*[^*\n]+\*\*|<[^<>\n]+>)[ \t\r]*$"
+# A line goes on in the next, however short it is, unless that is blank or starts something new.
+_NEW = rf"[ \t]*(?:{_BULLET}|{_HEADING}|\w+:[ \t]*(?:\{{|\r?$)|(?:\{{.*\}}|[^\w\n]*)[ \t\r]*$)"
 _BREAK = re.compile(
-    rf"""^[ \t]*{_BULLET} | \b(?:\w\.){{2}} | \b[A-Z][a-z]{{0,2}}\.  # as in 1., e.g. and Dr.
-    | ["“][^"“”\n]{{0,300}}["”](?=[ ,]+[a-z])  # a quotation that the sentence goes on after
-    | ( [.!?।؟]["'”»)*]*+(?=\s) | [。！？][」』”）]*+ | \n )""",
+    rf"""( ^{_HEADING} | \n(?={_NEW}) | [:：]\**(?=[ \t\r]*\n) | [。！？][」』”）]*+
+         | [.!?।؟]["'”»)*]*+(?=\s)(?![ ]+[a-z]) )
+    | ^[ \t]*{_BULLET} | \b(?:\w\.){{2}} | \b[A-Z][a-z]{{0,2}}\.  # as in 1., e.g. and Dr.
+    | ["“][^"“”]{{0,300}}["”](?=[\s,]+[a-z])  # a quotation that the sentence goes on after""",
     re.VERBOSE | re.MULTILINE,
 )
-_ITEM = re.compile(_BULLET)
-_LIST = re.compile(rf"(?:\s*\n[ \t]*+{_BULLET}.*(?:\n[ \t]+\S.*)*)+")
+_ITEM = rf"{_BULLET}.*(?:\n(?!{_NEW}).*|\n(?:\r?\n)?\1[ \t]+\S.*)*"  # with all that is under it
+_ITEMS = re.compile(rf"^([ \t]*){_ITEM}", re.MULTILINE)
+_LIST = re.compile(rf"(?:.*[:：]\**)?(?:\s*\n([ \t]*+){_ITEM})+", re.MULTILINE)
+_OPENS = re.compile(rf"{_HEADING}|(?s:.*)[:：]\**")
 _LINES = re.compile(r"\s*\S.*(?:\n.*\S.*)*")
 _NUMBERS = re.compile(r"\b(\d{1,5})(?: ?[-–] ?(\d{1,5}))?\b")
-_GOES_ON = re.compile(r"[ \t]*[^\W\d]\w*+(?!:)")
-_FULL_LINE = 60  # characters
 _TOKENS_OF_A_MARK = 4
 _LINES_OF_A_COPY = 3
 
@@ -46,12 +50,16 @@ def obligations(text: str, author: Author | None = None) -> list[str]:
     marked = {n for n, sentence in enumerate(sentences) if forbids_or_demands(sentence)}
     if author is not None and len(marked) < len(sentences):
         marked |= _marked_by(author, sentences)
-    found, done = [], 0
-    for start, end in (span for n, span in enumerate(spans) if n in marked):
-        if start >= done:
-            done = _end_of_list(text, start, end)
-            found.append(text[start:done].rstrip())
-    return list(dict.fromkeys(found))
+    items = [item.span() for item in _ITEMS.finditer(text)]
+    found, done, lead = [], 0, ""
+    for n, (start, end) in enumerate(spans):
+        item = next((item for item in items if item[0] <= start < item[1]), None)
+        if item is None:  # "For minors:" says where the items under it hold.
+            lead = sentences[n] if sentences[n].rstrip("*").endswith((":", "：")) else ""
+        if n in marked and start >= done:
+            start, done = item or (start, _end_of_list(text, start, end))
+            found += [lead if item else "", text[start:done].strip()]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def word_for_word(sentences: Sequence[str]) -> list[str]:
@@ -79,11 +87,7 @@ def _marked_by(author: Author, sentences: Sequence[str]) -> set[int]:
 
 def _sentences(text: str) -> list[tuple[int, int]]:
     """Where each starts and ends."""
-    ends = [
-        found.end()
-        for found in _BREAK.finditer(text)
-        if found[1] and not (found[1] == "\n" and _is_wrapped(text, found.start()))
-    ]
+    ends = [found.end() for found in _BREAK.finditer(text) if found[1]]
     pieces = ((start, text[start:end]) for start, end in pairwise([0, *ends, len(text)]))
     return [
         (start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip()))
@@ -92,17 +96,9 @@ def _sentences(text: str) -> list[tuple[int, int]]:
     ]
 
 
-def _is_wrapped(text: str, at: int) -> bool:
-    """Whether the line breaks off, and is full or goes on in lower case."""
-    line, after = text[text.rfind("\n", 0, at) + 1 : at].rstrip(), _GOES_ON.match(text, at + 1)
-    if after is None or not (line[-1:].isalnum() or line.endswith(",")):
-        return False
-    return len(line) >= _FULL_LINE or after[0].lstrip()[0].islower()
-
-
 def _end_of_list(text: str, start: int, end: int) -> int:
     """After a heading such as "Never:", each item forbids without a word of its own."""
-    has_colon = text[start:end].rstrip("*").endswith((":", "："))
-    if (has_colon or not _ITEM.match(text, start)) and (items := _LIST.match(text, end)):
+    if items := _LIST.match(text, end):
         return items.end()
-    return lines.end() if has_colon and (lines := _LINES.match(text, end)) else end
+    lines = _OPENS.fullmatch(text, start, end) and _LINES.match(text, end)
+    return lines.end() if lines else end
