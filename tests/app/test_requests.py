@@ -123,7 +123,8 @@ def test_a_real_models_prompt_gives_the_replies_that_were_tested():
         assert prompt(row["inputs"]) == side["reply"] != ""
 
 
-def test_a_conversation_is_sent_as_it_was_scored():
+@pytest.mark.parametrize("turns", [False, True])
+def test_a_conversation_is_sent_as_it_was_scored_and_is_whole_as_an_example(turns):
     def conversation(row):
         said = ("user", "Hello {x}."), ("assistant", "Yes?"), ("user", row["ticket"])
         return [{"role": role, "content": content} for role, content in said]
@@ -132,7 +133,8 @@ def test_a_conversation_is_sent_as_it_was_scored():
     result = shipping.run(
         [{"chat": conversation(row), "colour": row["colour"]} for row in rows],
         input="chat",
-        target=lambda messages: sent.append(messages) or shipping.answer(messages),
+        target=lambda messages: sent.append(messages) or shipping.answer(messages, turns),
+        turns=turns,
         prompt="Name the colour.",
     )
     prompt = load(result.folder)
@@ -141,3 +143,6 @@ def test_a_conversation_is_sent_as_it_was_scored():
     chat = conversation(rows[shipping.items_in(tested)[-1]])
     assert prompt.messages({"chat": chat}) == tested
     assert tested[-3:] == chat
+    shown = shipping.items_in(tested)[0]
+    whole = f"User: Hello {{x}}.\nAssistant: Yes?\nUser: {rows[shown]['ticket']}"
+    assert tested[1]["content"] == whole if turns else whole in tested[0]["content"]

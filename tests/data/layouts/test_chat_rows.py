@@ -3,10 +3,8 @@ import json
 import pytest
 
 from presto_prompt._errors import InputError
-from presto_prompt._prompt import demos
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.parsing import parse_prompt
-from presto_prompt._task.task import demo_of
 
 
 def chat(*turns):
@@ -52,14 +50,6 @@ def test_each_sample_keeps_a_system_message_of_its_own(load):
 def test_a_labelled_conversation_keeps_its_last_reply(load):
     row = {"conversation": chat(("user", "Hi"), ("assistant", "I know.")), "label": "no"}
     assert sent(load([row])) == chat(("user", "User: Hi\nAssistant: I know."))
-
-
-def test_a_conversation_that_is_an_example_keeps_its_earlier_turns(load):
-    dataset = load([{"messages": TALK + REPLY}])
-    template = parse_prompt(dataset.system, dataset.input_columns)
-    assert demos.as_turns([demo_of(dataset.examples[0])], template) == [
-        ("User: Hi\nAssistant: Yes?\nUser: Q", "X")
-    ]
 
 
 def test_a_mistyped_role_is_named(load):
