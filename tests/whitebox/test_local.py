@@ -1,5 +1,8 @@
 """Small real models as targets."""
 
+import signal
+import threading
+
 import pytest
 from support.asking import ask_together
 from support.models import SMALL
@@ -32,6 +35,22 @@ def test_rows_run_as_one_batch_that_reads_the_instruction_once(model, monkeypatc
     assert (len(prefix), len(batch)) == (1, 9)  # The first check took the other three.
     assert "zebras" in model.text(prefix[0])
     assert not any("zebras" in model.text(row) for row in batch)
+
+
+def test_ctrl_c_in_a_batch_that_outlasts_the_wait_is_only_an_interruption(model, monkeypatch):
+    ended = threading.Event()
+
+    def generate(*_):
+        signal.raise_signal(signal.SIGINT)
+        ended.wait()
+
+    monkeypatch.setattr("presto_prompt._calls.background._GRACE_SECONDS", 0)
+    monkeypatch.setattr(LocalTarget, "_generate", generate)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(ROWS, target=f"hf:{SMALL}", prompt="Name the capital.", quiet=True)
+    finally:
+        ended.set()
 
 
 def test_an_input_beyond_the_context_is_left_out_openly(model):

@@ -68,7 +68,7 @@ class LocalTarget(Target):
     async def close(self) -> None:
         self._closed = True
         if self._worker is not None:
-            await self._worker
+            await asyncio.wait([self._worker])  # After Ctrl-C, it has been cancelled.
 
     async def _serve(self) -> None:
         while self._waiting and not self._closed:
