@@ -209,7 +209,7 @@ def begin_together(
 ) -> Callable[[], list[Rollout]]:
     """Begin rollouts of several evaluators in the order given. The result waits for them.
 
-    `ended` hears of each as it ends, with its place in `work`.
+    `ended` hears of each as it ends, with its index in `work`.
     """
     if not work:
         return list

@@ -96,7 +96,7 @@ class _Calls:
         self.is_over_the_limit |= len(self.steps) >= self.most
         if self.stopped_by is not None or self.is_over_the_limit:
             raise Halt
-        place = len(self.steps)
+        index = len(self.steps)
         self.steps.append(None)
         try:
             reply = await self.ask(request)
@@ -104,7 +104,7 @@ class _Calls:
             self.stopped_by = error
             raise Halt from None
         shown = Message(role="user", content=self._without_prompts(request.messages[-1]["content"]))
-        self.steps[place] = Step([shown], reply, self._prompts_in(request))
+        self.steps[index] = Step([shown], reply, self._prompts_in(request))
         return reply.text
 
     def _without_prompts(self, text: str) -> str:

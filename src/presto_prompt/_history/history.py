@@ -167,7 +167,7 @@ class History:
             "calls": len(self._ledger.replies) if self._ledger else self.told + len(pairs),
         }
         if self._ledger and (refused := [n for n, r in enumerate(rollouts) if r.gap == "rejected"]):
-            told["refused"] = [(place, rollouts[place].keys[-1]) for place in refused]
+            told["refused"] = [(index, rollouts[index].keys[-1]) for index in refused]
         if self._ledger and len(self.pending) > 1:
             told["keys"] = [key for rollout in rollouts for key in rollout.keys]
             early = self.early_replies().difference(told["keys"])
@@ -191,7 +191,7 @@ class History:
     def _take_scores(self, told: dict[str, Any]) -> None:
         search, batch = self.search, self.pending.pop(0)
         self._drawn_on.update(told.get("keys", ()))
-        void = {place for place, key in told.get("refused", ()) if self._was_discarded(key)}
+        void = {index for index, key in told.get("refused", ()) if self._was_discarded(key)}
         scores = (math.nan if s is None or n in void else s for n, s in enumerate(told["scores"]))
         for trial in batch:
             self.trials.append((trial, list(islice(scores, len(trial.rows)))))

@@ -58,7 +58,7 @@ class Allocation:
         return Amount(calls, max(_PROPOSER_PART * dollars, dollars - row * self.search))
 
     @property
-    def candidates_heard(self) -> int:
+    def most_candidates(self) -> int:
         """About how many candidates the search can score."""
         return max(_FEWEST_SEARCH_SCORES, self.search // _SCORES_PER_CANDIDATE)
 
@@ -128,8 +128,8 @@ class SearchLimits:
         if math.isinf(budget.cap.cost) or not (row_cost := self._cost_of_a_row()):
             return by_calls, "max_calls"
         # One reservation's headroom serves the search and then the test.
-        held = self.worst_request() * (1 + pending * per_row)
-        dollars = budget.cap.cost - self._test_share_cost() - used.cost - held
+        reserved = self.worst_request() * (1 + pending * per_row)
+        dollars = budget.cap.cost - self._test_share_cost() - used.cost - reserved
         by_cost = int(dollars / row_cost) - allocation.reserve // per_row
         return (by_cost, "max_cost") if by_cost < by_calls else (by_calls, "max_calls")
 

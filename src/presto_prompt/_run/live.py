@@ -89,7 +89,7 @@ class LiveSearch:
             as_turns=sends_turns(job),
             bank=bank_of(job),
             scores=self._budget,
-            most_candidates=allocation.candidates_heard,
+            most_candidates=allocation.most_candidates,
             draft_calls=allocation.for_draft,
             alternatives=cache(partial(job.host, task, self._evaluator, composer))
             if job.host

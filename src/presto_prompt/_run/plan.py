@@ -303,9 +303,9 @@ def _shortfalls(job: Job, allocation: Allocation) -> list[str]:
     given = job.task.has_prompt + len(job.task.candidates)
     if allocation.test_rows < sealed:
         warnings.append(f"The cap pays for {allocation.test_rows:,} of the {sealed:,} test rows.")
-    if given > allocation.candidates_heard:
+    if given > allocation.most_candidates:
         warnings.append(
-            f"The cap lets the search score about {allocation.candidates_heard:,} of your "
+            f"The cap lets the search score about {allocation.most_candidates:,} of your "
             f"{given:,} candidates. They are sampled at random from the whole file."
         )
     if job.settings.goal == "cheaper" and allocation.test_rows < (

@@ -184,7 +184,7 @@ def _warnings(
     if judgement and reached.test and reached.evaluator and search:
         found += warnings.of_judgement(judgement, reached.evaluator.metric)
         found += warnings.of_low_scores(reached.test, reached.evaluator.metric, "the baseline")
-        found += warnings.of_unheard(search.history)
+        found += warnings.of_unscored(search.history)
         found += filter(None, [search.why_nothing_was_written()])
     if search is not None:
         found += warnings.of_curve(search.history.curve)

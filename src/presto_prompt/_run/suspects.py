@@ -34,13 +34,13 @@ def suspect_labels(
     ranking = dict.fromkeys([history.leader, *history.ranking()])
     best = [history.candidates[n].prompt for n in ranking if n is not None][:_BEST_PROMPTS]
     rows, shown = task.rows, list(map(task.shown_in, best))
-    doubted = [place for place in rows.doubts if place not in shown[0]]
-    replies: dict[int, list[Rollout]] = {place: [] for place in doubted}
-    for prompt, held in zip(best, shown, strict=True):
-        places = [place for place in doubted if place not in held]
-        stored = evaluator.stored([(prompt, rows.rows[place]) for place in places])
-        for place, rollout in zip(places, stored, strict=True):
-            replies[place].append(rollout)
+    doubted = [index for index in rows.doubts if index not in shown[0]]
+    replies: dict[int, list[Rollout]] = {index: [] for index in doubted}
+    for prompt, examples in zip(best, shown, strict=True):
+        indices = [index for index in doubted if index not in examples]
+        stored = evaluator.stored([(prompt, rows.rows[index]) for index in indices])
+        for index, rollout in zip(indices, stored, strict=True):
+            replies[index].append(rollout)
     found = list(_agreed(rows, replies, evaluator.metric))
     found += among_tested(rows.rows, test.rows, test.rollouts[-1], evaluator.metric)
     return sorted(found, key=lambda suspect: suspect.line or 0)
@@ -58,14 +58,14 @@ def among_tested(
 
 def _agreed(rows: OpenRows, replies: dict[int, list[Rollout]], metric: Metric) -> Iterator[Suspect]:
     """No prompt gave the row's label, and most gave one that its words suggest."""
-    for place in replies.keys() & rows.doubts.keys():
-        graded = [rollout for rollout in replies[place] if not rollout.gap]
+    for index in replies.keys() & rows.doubts.keys():
+        graded = [rollout for rollout in replies[index] if not rollout.gap]
         if not graded or any(rollout.score > 0 for rollout in graded):
             continue
         said = Counter(metric.label(rollout.output, is_reply=True) for rollout in graded)
-        for label in rows.doubts[place]:
+        for label in rows.doubts[index]:
             if 2 * said[metric.label(label)] > len(graded):
-                row = rows.rows[place]
+                row = rows.rows[index]
                 yield Suspect(
                     line=row.line, inputs=row.inputs, label=row.answers[0], suggested=label
                 )

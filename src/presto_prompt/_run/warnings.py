@@ -92,10 +92,10 @@ def of_low_scores(
             return
 
 
-def of_unheard(history: History) -> Iterator[str]:
+def of_unscored(history: History) -> Iterator[str]:
     given = [n for n, candidate in enumerate(history.candidates) if candidate.origin == "given"]
-    if (heard := sum(number in history.search.scores for number in given)) < len(given):
-        yield f"The search scored a sample of {heard:,} of your {len(given):,} candidates."
+    if (scored := sum(number in history.search.scores for number in given)) < len(given):
+        yield f"The search scored a sample of {scored:,} of your {len(given):,} candidates."
 
 
 def of_curve(curve: Sequence[CurvePoint]) -> Iterator[str]:

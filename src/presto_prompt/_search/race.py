@@ -19,7 +19,7 @@ _TOO_SMALL_TO_MATTER = 0.02
 _FEWEST_ROWS_OF_A_TIE, _MOST_ROWS_OF_A_TIE = 8, 48
 _MUCH_CHEAPER = 0.5
 _MOST_TIES = 8
-_ALWAYS_HEARD = 8
+_ALWAYS_TRIED = 8
 _MOST_ENTRANTS = 800  # The surrogate's cost grows with their square.
 
 
@@ -85,7 +85,7 @@ class Race(Search):
             expect(trial)
         done = np.zeros(self.problem.candidates, dtype=int)
         done[list(met)] = [len(rows) for rows in met.values()]
-        running, unheard = self._running(done), self._unheard(done)
+        running, is_owed = self._running(done), self._owed_rows(done)
         telling = (self._weights if self._adapt else 1) * evidence.spread
         if self.problem.parents and self.problem.group is None:
             # Edits differ from their parents on few rows, so they must meet the same ones.
@@ -97,7 +97,7 @@ class Race(Search):
             trials, room = [challenge], room - len(challenge.rows)
             running[challenge.candidate] = False
         while running.any() and room > 0:
-            bound = np.where(unheard, np.inf, ahead.mean + _HOPE * ahead.sigma)
+            bound = np.where(is_owed, np.inf, ahead.mean + _HOPE * ahead.sigma)
             candidate = int(np.where(running, bound, -np.inf).argmax())
             count = min(room, max(self._first, min(done[candidate], self._batch // 4)))
             rows = order.next(count, set(met.get(candidate, ())))
@@ -186,13 +186,13 @@ class Race(Search):
         rivals[leader] = True
         return np.asarray(running & rivals & is_open)
 
-    def _unheard(self, done: np.ndarray) -> np.ndarray:
+    def _owed_rows(self, done: np.ndarray) -> np.ndarray:
         """(M,) candidates without a preimage run first. Of very many, only the first few do."""
-        given, hearing = self._sizes == 0, 2 * self._first
-        unheard = given & (done < hearing)
-        if unheard.sum() * hearing > self.problem.budget / 3:
-            unheard &= given.cumsum() <= _ALWAYS_HEARD
-        return np.asarray(unheard)
+        given, first_rows = self._sizes == 0, 2 * self._first
+        is_owed = given & (done < first_rows)
+        if is_owed.sum() * first_rows > self.problem.budget / 3:
+            is_owed &= given.cumsum() <= _ALWAYS_TRIED
+        return np.asarray(is_owed)
 
     def _floor(self) -> np.ndarray:
         """Rounded, so that a tie does not turn on the last bit of a library's arithmetic."""

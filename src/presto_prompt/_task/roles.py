@@ -27,7 +27,7 @@ _FEWEST_ROWS_TO_DIVIDE = 40
 
 @dataclass(frozen=True)
 class Roles:
-    """Places among the open rows. With few rows, `learning` holds the race's too."""
+    """Indices among the open rows. With few rows, `learning` holds the race's too."""
 
     examples: tuple[int, ...]
     race: list[int]
@@ -55,15 +55,15 @@ def assign_roles(
     examples = _choose_examples(rows, set(offered), may_show, max(exemplars, len(everything) // 3))
     random.Random(seed).shuffle(examples)  # Examples that are grouped by label teach less.
     rest = sorted(set(everything) - set(examples))
-    raceable = [place for place in rest if place >= exemplars and place not in shown]
+    raceable = [index for index in rest if index >= exemplars and index not in shown]
     if not raceable:
         raise InputError("Every open row is an example in the prompt already. Add rows.")
     if is_small or len(rest) < _FEWEST_ROWS_TO_DIVIDE:
         return Roles(tuple(examples), raceable, rest)
-    in_order = sorted(raceable, key=lambda place: rows.topics[place][0])
+    in_order = sorted(raceable, key=lambda index: rows.topics[index][0])
     count = min(len(in_order), len(rest) // 2)
     race = {in_order[index * len(in_order) // count] for index in range(count)}
-    learning = [place for place in rest if place not in race]
+    learning = [index for index in rest if index not in race]
     random.Random(seed).shuffle(learning)
     return Roles(tuple(examples), sorted(race), learning)
 
@@ -74,35 +74,35 @@ def _choose_examples(
     """The topics take turns. A first example of each may pass the usual budget of tokens."""
     topics = sorted(rows.by_topic.values(), key=len, reverse=True)
     queues = [
-        _covering(rows, [place for place in places if place in offered], may_show)
-        for places in topics
+        _covering(rows, [index for index in indices if index in offered], may_show)
+        for indices in topics
     ]
     wanted = max(_USUAL_EXAMPLES, _EXAMPLES_OF_A_TOPIC * len(topics))
     wanted = min(wanted, max(most, min(len(topics), len(rows.rows) // 2)))
     chosen, used = list[int](), 0
-    for turn, place in enumerate(chain.from_iterable(zip_longest(*queues))):
+    for turn, index in enumerate(chain.from_iterable(zip_longest(*queues))):
         budget = _TOKENS_TO_COVER_THE_TOPICS if turn < len(topics) else _TOKENS_OF_EXAMPLES
         if len(chosen) == wanted or used >= budget:
             break
-        if place is not None and place not in chosen and used + tokens(rows.rows[place]) <= budget:
-            chosen.append(place)
-            used += tokens(rows.rows[place])
+        if index is not None and index not in chosen and used + tokens(rows.rows[index]) <= budget:
+            chosen.append(index)
+            used += tokens(rows.rows[index])
     return chosen
 
 
 def _covering(
-    rows: OpenRows, places: Sequence[int], may_show: Callable[[int], bool]
+    rows: OpenRows, indices: Sequence[int], may_show: Callable[[int], bool]
 ) -> Iterator[int]:
     """Each row is the one that most raises Σᵢ maxⱼ cos(i, j), over rows i and chosen rows j."""
-    places = [place for place in places[:_ROWS_TO_CHOOSE_FROM] if may_show(place)]
-    places = [place for place in places if place not in rows.doubts] or places[:1]
-    if not places:
+    indices = [index for index in indices[:_ROWS_TO_CHOOSE_FROM] if may_show(index)]
+    indices = [index for index in indices if index not in rows.doubts] or indices[:1]
+    if not indices:
         return
-    likeness = rows.likeness(places, places)  # (n, n)
-    covered, is_left = np.zeros(len(places)), np.ones(len(places), dtype=bool)
+    likeness = rows.likeness(indices, indices)  # (n, n)
+    covered, is_left = np.zeros(len(indices)), np.ones(len(indices), dtype=bool)
     while is_left.any():
         gain = (likeness - covered).clip(min=0).sum(axis=1)
         best = int(np.where(is_left, gain, -1).argmax())
         is_left[best] = False
         covered = np.maximum(covered, likeness[best])
-        yield places[best]
+        yield indices[best]

@@ -24,7 +24,7 @@ _MOST_KEYS = 60
 
 
 class OpenRows:
-    """Rows are named by their place. A topic is a label or a JSON key, as answers spell it."""
+    """Rows are named by their index. A topic is a label or a JSON key, as answers spell it."""
 
     def __init__(self, rows: Sequence[Example]) -> None:
         self.rows = rows
@@ -43,11 +43,11 @@ class OpenRows:
 
     @cached_property
     def by_topic(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, topics in enumerate(self.topics):
+        indices: dict[str, list[int]] = {}
+        for index, topics in enumerate(self.topics):
             for topic in topics:
-                places.setdefault(topic, []).append(place)
-        return dict(sorted(places.items()))
+                indices.setdefault(topic, []).append(index)
+        return dict(sorted(indices.items()))
 
     @cached_property
     def _words(self) -> sparse.csr_array:

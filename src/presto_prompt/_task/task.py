@@ -161,10 +161,10 @@ class Task(Stored):
     @cached_property
     def _by_question(self) -> dict[str, list[int]]:
         """Rows that differ only in personal data share one."""
-        places: dict[str, list[int]] = {}
+        indices: dict[str, list[int]] = {}
         for index, row in enumerate(self.open_rows):
-            places.setdefault(format_inputs(self.privacy.masked(row).inputs), []).append(index)
-        return places
+            indices.setdefault(format_inputs(self.privacy.masked(row).inputs), []).append(index)
+        return indices
 
 
 def demo_of(row: Example, privacy: Privacy) -> Demo:
