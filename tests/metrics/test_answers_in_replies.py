@@ -65,6 +65,11 @@ def grade(*args, **options):
         ("2 hours or 120 minutes", "120"),
         ("3/4 or 0.75", "0.75"),
         ("20.0", "20"),
+        (".75", "0.75"),
+        ("About 12k", "12000"),
+        ("GPT-4 says 9", "9"),
+        ("<9>", "9"),
+        (r"\boxed{9}, or to be exact \boxed{8", "9"),
         ("4 + 5 = 9", "9"),
         ("12 pens - 3 pens = 9 pens", "9"),
         ("9 = 4 + 5", "9"),
@@ -113,6 +118,10 @@ def test_the_number_that_is_meant(reply, number):
         r"\boxed{8 \text{ or } 9}",
         r"\boxed{\sqrt{9}}",
         r"The answer is $9\pi$.",
+        "sqrt(9)",
+        "It is fewer than 9.",
+        "x < 9",
+        "x ≠ 9",
     ],
 )
 def test_a_hedge_or_a_formula_is_no_number(reply):
@@ -199,6 +208,8 @@ def test_a_hedge_picks_no_option(reply):
     [
         ("Sie zahlt 12,50 €.", "50"),
         ("0,25", "25"),
+        (".25", "25"),
+        ("12k", "12"),
         ("The answer is 3.125", "3125"),
         ("The answer is 3,125", "3.125"),
         ("It is 2 million.", "2"),
@@ -213,6 +224,11 @@ def test_a_part_of_a_number_or_of_a_date_earns_nothing(reply, label):
     assert grade("number", reply, label) == 0
 
 
+def test_a_denied_formula_is_no_answer():
+    assert graded("math", "So $x$ is not $3$.", "3").score == 0
+    assert grade("math", "It is $4$, not $3$.", "4") == 1
+
+
 def test_a_question_may_ask_for_millions():
     assert grade("number", "It was $31 million in 2021.", "31", question="In millions?") == 1
 
@@ -220,6 +236,8 @@ def test_a_question_may_ask_for_millions():
 def test_a_label_that_does_not_recur_counts_wherever_it_stands_undenied():
     assert grade("contains", "If you want a refund, call us. We are open.", "refund") == 1
     assert grade("contains", "That is not a refund.", "refund") == 0
+    assert grade("contains", "It doesn't look like a refund.", "refund") == 0
+    assert grade("contains", "Do not hesitate to contact us.", "contact us") == 1
     assert graded("contains", "It is Quito or Lima.", "Lima").is_unreadable
     assert grade("contains", "It is New York.", "York", ["New York"]) == 0
     assert grade("contains", "Lima is near.\nThe answer is Quito.", "Lima") == 0

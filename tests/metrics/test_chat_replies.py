@@ -37,6 +37,11 @@ ANY_KIND = [
     "<answer>{X}</answer>\nI also considered {Y}.",
     "Let me think about this. Is it {Y}? No. So it is {X}.",
     "Let me look at the details before I decide.\n\nTherefore, it is **{X}**.",
+    "The answer is {Y}. Actually, wait. It's {X}.",
+    "I doubt that the answer is {Y}. It is {X}.",
+    "I don't think it's {Y}. It is {X}.",
+    "There is no doubt that the answer is {X}.",
+    "I'm not sure, but the answer is {X}.",
     "Answer: {X}\n\nLet me know if you would like me to explain why it isn't {Y}!",
 ]
 FORMS = {
@@ -84,6 +89,10 @@ FORMS = {
         "Category: **{X}**\n\nThe customer also mentions {Y}.",
         "I would classify this as {X} rather than {Y}.",
         "Although the customer mentions {Y}, the main topic is {X}.",
+        "Not {Y}. {X}.",
+        "There is no hint of {Y}, so this is {X}.",
+        "This should not be filed under {Y}. It reads like {X}.",
+        "The user cannot sign in due to a {X}.",
         "At first it is like {Y}. Overall, it is {X}.",
         "{X}. The word {Y} appears only in passing.",
         "I don't think this is {Y}. It looks like {X} to me.",
@@ -105,6 +114,15 @@ HEDGES = [
     "I cannot tell, because {X} is missing from the text.",
     "Could it be {X}? I do not know.",
     "Some people say the answer is {X}, but I cannot tell.",
+    "I doubt it's {X}.",
+    "I don't think the answer is {X}.",
+    "It is hard to say whether this one is {X}.",
+    "It is unlikely to be {X}.",
+    "It is anything but {X}.",
+    "{X} can be ruled out.",
+    "{X} is not the answer.",
+    "{X}? No.",
+    '{{"{X}": false}}',
 ]
 VALUES = {
     "number": ["18", "72", "250", "1,300", "12.5"],

@@ -38,7 +38,7 @@ def extract(reply: str, find: Find, given: Collection[Any] | None = None) -> Any
 
     For values that a reply calculates with, `given` holds those in the question.
     """
-    said = wording.LEAD_IN.sub("", marks.plain(reply)).strip("*. ")
+    said = wording.LEAD_IN.sub("", marks.plain(reply)).strip("* ").rstrip("*. ")
     for start, end, value in find(said):
         if (start, end) == (0, len(said)):
             return value  # A word such as "because" may be part of a label or of an option.
@@ -65,9 +65,12 @@ def final_answer(reply: str, known: Sequence[str] = ()) -> str | None:
     first, rest = _first_clause(line, known)
     if not (is_declared or first in known or wording.is_title(line[: len(line) - len(rest) + 1])):
         line = (wording.SUPPOSITION.sub("", text).strip() or text).rpartition("\n")[2]
-        first, rest = _first_clause(wording.COPULA.split(line)[-1], known)
+        stated = wording.COPULA.split(line)[-1]
+        if wording.doubts(line.removesuffix(stated)[-_CONTEXT:]):
+            return None
+        first, rest = _first_clause(stated, known)
     is_hedged = wording.offers_more(rest) or (first not in known and wording.offers_more(first))
-    return None if is_hedged else first or None
+    return None if is_hedged or wording.is_rejected(rest) else first or None
 
 
 def mentions(text: str, find: Find, *, is_working: bool = False) -> list[Mention]:
@@ -86,9 +89,10 @@ def mentions(text: str, find: Find, *, is_working: bool = False) -> list[Mention
         before, after = bare(before), bare(after)
         is_denied = bool(
             wording.denies(before)
+            or wording.doubts(before)
             or wording.is_rejected(after)
             or (found and found[-1].is_denied and wording.continues(before))
-            or (not is_working and wording.is_faulted(after))
+            or (not is_working and (wording.negates(before) or wording.is_faulted(after)))
         )
         found.append(Mention(value, start, end, sentence, before, after, is_bold, is_denied))
     return found
@@ -104,6 +108,7 @@ def _from_the_answer_on(reply: str, find: Find) -> tuple[str, bool]:
         (not wording.is_conditional(firm[max(0, start - _CONTEXT) : end]), end)
         for start, end in marks.declarations(firm)
         if not firm.startswith("not ", end) or any(s[0] == 0 for s in find(firm[end:][:_CONTEXT]))
+        if not wording.doubts(firm[max(0, start - _CONTEXT) : end])
     ]
     is_outright, place = max(declared, default=(False, 0))
     lead = firm[:place].partition("\n")[0]
@@ -135,12 +140,13 @@ def _named(found: list[Mention], every: list[Mention]) -> Mention | None:
     turn = wording.concludes(closing[0].before)
     subjects = [m for m in every if wording.opens(m.before)]
     is_one_of_several = found[0] in subjects and len({m.value for m in every}) > 1
+    alone = [m for m in closing[-1:] if wording.opens(m.before + m.after)]
     for some in (
         [m for m in found if wording.is_approved(m.after)],
         [m for m in closing if turn and wording.is_stated(m.before)],
         [m for m in found if m.is_bold and (m not in subjects or len(subjects) == 1)],
         [m for m in found if wording.is_stated(m.before)],
-        [m for m in closing[-1:] if m.end - m.start == 1 and wording.opens(m.before + m.after)],
+        [m for m in alone if m.end - m.start == 1 or len(found) == 1],
         closing if turn and turn["so"] else [],
         [] if is_one_of_several else found,
     ):

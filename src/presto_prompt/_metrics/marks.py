@@ -2,6 +2,8 @@
 
 import re
 
+import regex
+
 from presto_prompt._data.example import as_typed
 from presto_prompt._metrics.text import undressed
 
@@ -15,7 +17,7 @@ _DECLARATION = re.compile(
               | (?:\ here)?\ (?:is|(?:would|must|should|(?:seems|appears|has)\ to)\ be
                   |es|é|è|est|ist|lautet)\b[*\ ]*:? )
       | \bI(?:'d|'ll|\ would|\ will|'m)?\ (?:choose|pick|select|go(?:ing)?\ with)\b
-      | \b(?:wait|actually|no|sorry|correction)[,:]\ (?:it\ is|it's|it\ should\ be|I\ meant?)\b
+      | \b(?:wait|actually|no|sorry|correction)[,:.!]\ (?:it\ is|it's|it\ should\ be|I\ meant?)\b
       | (?:答案|正确选项|正解|答え|정답|答)[*\ ]*(?:[是为為は은]:?|:) | 故选:? )
     (?:\*\*(?=\s))? \s*
     (?!\s|\Z|(?:correct|simple|clear|plain|below|as\ follows)[.:!,])""",
@@ -24,8 +26,9 @@ _DECLARATION = re.compile(
 _TAGGED = re.compile(r"<((?:final_)?answer)>((?:(?!<\1>).)*?)</\1>", re.DOTALL | re.IGNORECASE)
 # A Markdown heading has words in it and text after it.
 _AFTER_HASHES = re.compile(r"(?<!#)#### *([^\n#]+\Z|[-$]*[\d,.]*\d(?= *\n))")
-_BOX = re.compile(r"\\(?:boxed|fbox) ?(?=\{)")
-_BRACE = re.compile(r"(?<!\\)[{}]")
+_BOX = regex.compile(  # One that is cut off takes the rest of the text.
+    r"(?s)\\(?:boxed|fbox) ?\{((?:\\.?|[^{}]|\{(?1)(?:\}|\Z))*+)(\}|\Z)"
+)
 _LATEX_TEXT = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm)|mbox) ?\{([^{}]*)\}")
 _READ_AT_EACH_END = 10_000  # characters
 
@@ -63,15 +66,9 @@ def worked_answer(label: str) -> str | None:
 def _boxed(text: str) -> str | None:
     """The last box's content. Boxes that are offered as alternatives are joined by "or"."""
     options, end = list[str](), 0
-    while box := _BOX.search(text, end):
-        depth = 0
-        for brace in _BRACE.finditer(text, box.end()):
-            if not (depth := depth + (1 if brace[0] == "{" else -1)):
-                break
-        else:
-            break
+    for box in (box for box in _BOX.finditer(text) if box[2]):
         if not re.fullmatch(rf"\W*{OR}\W*", text[end : box.start()]):
             options = []
-        options.append(text[box.end() + 1 : brace.start()].strip())
-        end = brace.end()
+        options.append(box[1].strip())
+        end = box.end()
     return " or ".join(dict.fromkeys(options)) or None

@@ -15,7 +15,7 @@ from functools import cache, lru_cache
 
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import marks, numbers
-from presto_prompt._metrics.extract import final_answer
+from presto_prompt._metrics.extract import final_answer, mentions
 
 SECONDS = 10.0
 
@@ -47,11 +47,12 @@ def latex(text: str) -> str | None:
     """The final answer as LaTeX: of a sentence, its last formula or else its number."""
     is_marked = marks.declarations(text) or marks.marked(text)
     answer = marks.marked(marks.plain(text)) or (final_answer(text) if is_marked else text) or ""
-    formulas = _FORMULA.findall(answer)
+    spans = [(*found.span(), found[1] or found[2]) for found in _FORMULA.finditer(answer)]
+    formulas = mentions(answer, lambda _: spans, is_working=True)
     if re.search(rf"\$\W*{marks.OR}\W*\$", answer):
         return None
     if formulas:
-        answer = "".join(formulas[-1])
+        answer = next((m.value for m in reversed(formulas) if not m.is_denied), "")
     elif _PROSE.search(answer) and not re.search(r"[\\^√π]", answer):
         answer = str(number[0]) if (number := numbers.answered(answer)) else answer
     return _ROOT.sub(r"\\sqrt{\1\2}", answer.translate(_SIGNS)).strip().removesuffix(".") or None

@@ -21,9 +21,9 @@ _NUMBER = re.compile(
     | {_MONTH}\ {_DAY}(?=\.?$|[.,]\ ) | \b\d{{4}}-\d\d-\d\d\b | \b\d\d?[./]\d\d?[./]\d{{4}}\b
     | \b(?i:in|en|since|during|year|Jahr|fiscal|FY|Q\d|(?:as|end|close|start|quarter)\ of)
       \ (?:1[5-9]|20)\d\d\b(?![.,]\d|\ [a-z]{{3,}}s\b)
-    | [A-Za-z](?<!USD)(?<!EUR)(?<![\d\ ]x)\d+  # a name, such as CO2
+    | [A-Za-z](?<!USD)(?<!EUR)(?<![\d\ ]x)\d+ | [A-Z]{{3}}-\d[\d.]*  # a name: CO2, GPT-4
     | (?P<formula> (?:\d+\ ?)?(?:\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan)(?![a-z])|[√π^])
-        [\d{{}}()]* | \d+(?::\d+)+ )
+        [\d{{}}()]* | (?:sqrt|log|ln|sin|cos|tan)\([\d.]+\) | \d+(?::\d+)+ | <\ ?\d[\d.,]*+(?!>) )
     | (?:(?<![A-Za-z\d)%])(?P<minus>-)[$€£¥]?)?
       (?: (?:(?P<whole>\d{{1,3}})\ (?=\d{{1,2}}/))? (?P<fraction>\d+/\d+)(?![.,]?\d)
         | (?P<digits> \d{{1,3}}(?:[ ']\d{{3}})+(?![\d/])(?:[.,]\d+)? | \d+(?:[.,]\d+)*
@@ -40,6 +40,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\{,\}|,\\!", ","),
     (r"\\[,;: ]|(?<=\d)~(?=\d{3})", " "),
     (r"\\([$%])", r"\1"),
+    (r"(?<=\d)k\b", " thousand"),
     (r"(?<=\d)(?=\\[dt]?frac|[¼-¾⅐-⅞])", " "),
     (r"\\[dt]?frac(?:\{(-?\d+)\}\{(\d+)\}|(\d)(\d))", r"\1\3/\2\4"),
     (r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?([-+]?\d{1,3})\}?", r"e\1"),

@@ -21,6 +21,11 @@ def bare(text: str) -> str:
 _DRESS = re.compile(r"""[*_`"$€£¥\\()\[\]{}【】「」]|(?<!\w)'|'(?!\w)|\b(?i:option|choice) |选项""")
 _OPENING = r"(?:^|(?<=[.!?] ))"
 _WITHIN = r"(?:[^.!?;\n]|\.\d)"  # one sentence
+_NEGATION = (
+    r"(?:\b(?:not|nor|neither|never|non|no|nothing|cannot|hardly|lacks|(?<!none other )than"
+    r"|instead of|unlike|except|anything but|far from|free of|tempting|wrong to|rules? out"
+    r"|eliminate|exclude|nicht|kein\w*|pas|no es)|n't|不是|≠|!=)"
+)
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 
 STOP = re.compile(r"""[.!?][*"')]* (?![a-z])|[。\n]""")
@@ -76,11 +81,19 @@ is_conditional = _test(
 )
 opens = _test(r"^\W*$")
 only_leads_in = _test(r"^(?:\W|\b(?:an?|about|either|most|\w+ly|letter|la|opción)\b)*$")
+doubts = _test(  # The clause that has begun is not believed.
+    r"(?:\b(?:I|we)(?: \w+ly)? doubt|\b(?:doubtful|unlikely)(?= (?:to|that|it|this)\b)"
+    r"|\bno (?:signs?|evidence|indication)(?= that\b)"
+    r"|(?:not|n't|\b(?:unable|hard) to|\bun) ?(?:\w+ly |be )?"
+    r"(?:think|believe|(?:say|tell|know|determine|sure|certain|clear)"
+    r"(?= (?:if|whether|that|it|this|the answer)\b)))(?:(?!\b(?:but|so)\b| - )[^,;:.!?\n])*\Z"
+)
 denies = _test(
-    r"(?:\b(?:not|nor|neither|never|non|cannot|rather than|instead of|tempting|rules? out|eliminate"
-    r"|nicht|kein\w*|pas|no es)|n't|\bno(?= [a-z ]*$)|不是)"
-    r"(?:[ -](?:an?|the|be|to|as|of|like|any|\w+ly|very|seem|appear|look|think|believe|say|choose"
+    rf"{_NEGATION}(?:[ -](?:an?|the|be|to|as|of|like|any|\w+ly|very|seem|appear|look|say|choose"
     r"|pick|call|considered|classified|about|related|signs?|it's|(?:it|this|that)(?: is)?))*[ -]?$"
+)
+negates = _test(  # A class or an option, unlike a quantity, is denied from a few words away.
+    rf"{_NEGATION}(?: (?!(?:is|are|it's|but|so|and|or|just|only|doubt|due)\b)\w+){{1,4}} $"
 )
 is_result = _test(r"(?:=|\b(?:make|give|equal)s?) ?$")
 is_stated = _test(
@@ -88,7 +101,7 @@ is_stated = _test(
     r"|thus|say|(?:left|going) with|gives us"
     r"|total(?:s|ing| of)?|(?:come|came|goe|go|belong|amount)s? to|ha(?:s|ve|d)|ist|est|es"
     r"|(?:make|get|give|leave|equal|need|take|cost|pay|earn)s?|making|leaving|giving|to get)),? ?"
-    r"(?:(?:an?|the|about|\w+ly|most|just|therefore) )*$"
+    r"(?:(?:an?|the|about|\w+ly|most|just|therefore|overall) )*$"
 )
 is_setting = _test(
     r"\b(?:for|in|after|per|at|over|from|than|with|by|on|out of|of the|the|all) $|^\w+ing $"
@@ -98,7 +111,11 @@ concludes = _test(r"^\W*(?:(?P<so>so|therefore|thus|hence|overall)|however|but|u
 # After a mention
 stands_alone = _test(r"^%?(?: (?!is\b)[^\W\d]+)?(?: (?:per|an?) \w+)? ?(?:$|[^\w\s'])")
 is_approved = _test(r"^\W*(?:(?:is|seems) (?:the )?(?:correct|right|best|answer)\b|correct\W*$)")
-is_rejected = _test(r"^\W*(?:(?:is|was|seems|would be) )?(?:wrong|incorrect|tempting|not right)\b")
+is_rejected = _test(
+    r"^\W*(?:(?:which|but that) )?(?:(?:is|was|seems|would be|can(?:not|'t)? be) )?"
+    r"(?:wrong|incorrect|tempting|unlikely|ruled out|too (?:low|high)|(?<=t be )right"
+    r"|not (?:right|correct|the answer))\b|^ ?[?:=] ?(?:no|false)(?:$|[,.!])|^-free\b"
+)
 is_faulted = _test(r"^(?: \w+)? (?:\w+n't|cannot|(?:is|are|do|does|would) (?:not|too)|fails)\b")
 compares = _test(r"^%?(?: \w+)? (?:more|fewer|less|\w+er) (?:\w+ )?than\b")
 ends_item = _test(r"^(?:\W*$|,| or | and )")
