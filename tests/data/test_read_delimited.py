@@ -101,6 +101,10 @@ def test_a_code_page_that_cannot_be_told_is_named_with_its_result(load):
     assert load(data, encoding="cp1250").warnings == []
 
 
+def test_plain_english_is_given_no_code_page(load):
+    assert load("text,label\nHello,x\n").notes[0] == "Read as delimited text in ascii."
+
+
 def test_a_named_encoding_is_used(load):
     dataset = load("text,label\nŁódź,x\n".encode("cp1250"), encoding="cp1250")
     assert (pairs(dataset), dataset.warnings) == ([("Łódź", "x")], [])

@@ -59,6 +59,7 @@ def test_ordinary_columns_stop_nothing(seed):
             "customer_tier": draw.randrange(12),
             "label": label,
             "label_text": f"Team {label}",
+            "prediction": label if n % 7 else 0,
         }
         for n, label in enumerate(labels)
     ]

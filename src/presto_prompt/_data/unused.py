@@ -22,6 +22,7 @@ _OWNER = (
 _GROUP = re.compile(
     rf"(\w+?_)??((?P<owner>{_OWNER})(_?(name|email|id))?|[a-z]?id|uuid|guid|idx|key|no|nr|number)"
 )
+_GUESS = re.compile(r"pred(s|icted|ictions?)?")
 _KIND = re.compile(r"(\w+_)?(category|channel|class|label|intent|topic|type|status|age)_\w+")
 
 
@@ -71,8 +72,8 @@ def _bears_on_answers(name: str, cells: Sequence[Any], examples: Sequence[Exampl
     unexplained = _distinct(inputs, values, labels) - _distinct(inputs, values)
     if conflicts - 2 * unexplained >= max(2, len(cells) / 20):
         return True
-    if any(map(names.is_output, names.plain(name).split("_"))):
-        return False  # A second label goes with the first, and is no input for that.
+    if any(names.is_output(w) or _GUESS.fullmatch(w) for w in names.plain(name).split("_")):
+        return False  # A second label or a model's guess goes with the first, and is no input.
     echoed = sum(map(_is_only_in_answer, cells, examples))
     return 2 * echoed > len(cells) > 5 or _predicts(values, labels)
 

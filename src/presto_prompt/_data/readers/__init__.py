@@ -56,9 +56,10 @@ def read_file(path: Path, wanted: Sequence[str], encoding: str | None, sheet: st
         kind, table = "JSON", document_table(json_values(text))
     else:
         kind, table = "delimited text", read_delimited(text, wanted)
-    table.notes.insert(0, f"Read as {kind} in {name}.")
     if not (encoding or name.startswith("utf")):
         table.warnings += _doubt_about_code_page(text, name)
+        name = "ascii" if text.isascii() else name
+    table.notes.insert(0, f"Read as {kind} in {name}.")
     return table
 
 
