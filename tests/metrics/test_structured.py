@@ -69,3 +69,4 @@ def test_a_null_argument_of_a_call_is_absent():
 
     assert score(call(town="Ely", day=None), call(town="Ely"), "tool_calls") == 1
     assert score(call(town=None), call(town="Ely"), "tool_calls") == 0
+    assert score(call(town=["Ely", "Rye"]), call(town=["Rye", "Ely"]), "tool_calls") == 0

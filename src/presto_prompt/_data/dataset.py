@@ -16,12 +16,11 @@ from presto_prompt._data.layouts.promptfoo import CHECKS
 from presto_prompt._data.readers import limits, read_file
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
-from presto_prompt._data.readers.table import Cells, Table, places, quoted
+from presto_prompt._data.readers.table import Cells, Table, first_few, places, quoted
 from presto_prompt._data.unused import check_unused, likely_group
 from presto_prompt._errors import InputError
 
 NO_GROUP = "none"
-_CONFLICTS_SHOWN = 5
 _DESCRIPTIONS = ("expected_facts", "guidelines")
 
 
@@ -169,12 +168,10 @@ def _conflicts(examples: list[Example], unit: str) -> list[str]:
         same for same in by_input.values() if same[1:] and len({r.label for r in same}) > 1
     ]
     warnings = []
-    for same in conflicts[:_CONFLICTS_SHOWN]:
+    for same in conflicts:
         labels = list(dict.fromkeys(" / ".join(row.answers) for row in same))
         warnings.append(
             f"Conflicting labels on {places(unit, [row.line or 0 for row in same])}: "
             f"{quoted(list(same[0].inputs.values()))} is labelled {quoted(labels, 5)}."
         )
-    if len(conflicts) > _CONFLICTS_SHOWN:
-        warnings.append(f"In all, {len(conflicts):,} inputs have conflicting labels.")
-    return warnings
+    return first_few(warnings, "inputs have conflicting labels")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from presto_prompt._data.example import Example
-from presto_prompt._data.readers.table import places, quoted
+from presto_prompt._data.readers.table import first_few, places, quoted
 from presto_prompt._errors import InputError
 from presto_prompt._metrics.base import Metric
 from presto_prompt._metrics.builtin import LabelMetric
@@ -17,7 +17,6 @@ from presto_prompt._metrics.text import normalise
 _ROWS_TRIED = 30
 _ROWS_TRIED_BY_FUNCTION = 6  # It may be slow, or call a paid service.
 _ROWS_READ = 2000
-_LABELS_NAMED = 5
 _OVERLAP_METRICS = ("chrf", "f1")
 
 
@@ -32,7 +31,7 @@ async def check_metric(metric: Metric, rows: Sequence[Example]) -> list[str]:
     by_label = {
         metric.label(row.answers[0]): row
         for row in map(metric.bare, rows[:_ROWS_READ])
-        if _can_read(metric, row.answers[0])
+        if not isinstance(metric, LabelMetric) or metric.kind.accepts(row.answers[0])
     }
     tried = list(by_label.values())[: _ROWS_TRIED if is_builtin else _ROWS_TRIED_BY_FUNCTION]
     swaps = [
@@ -89,13 +88,7 @@ def doubtful_labels(metric: Metric, rows: Sequence[Example]) -> list[str]:
         lines = [row.line for row in same if row.line is not None]
         where = f" on {places('line', lines)}" if lines else ""
         sentences.append(f"The label {quoted([label])}{where} {fault}. If it is wrong, correct it.")
-    if len(sentences) > _LABELS_NAMED:
-        return [*sentences[:_LABELS_NAMED], f"In all, {len(sentences):,} labels look doubtful."]
-    return sentences
-
-
-def _can_read(metric: Metric, label: str) -> bool:
-    return not isinstance(metric, LabelMetric) or bool(metric.kind.accepts(label))
+    return first_few(sentences, "labels look doubtful")
 
 
 async def _check_echo(metric: Metric, rows: Sequence[Example]) -> list[str]:

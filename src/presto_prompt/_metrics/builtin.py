@@ -48,9 +48,9 @@ class LabelMetric(Metric):
             return replace(example, answers=(structured.as_text(list(example.answers)),))
         return example
 
-    def compare(self, answer: str, example: Example) -> Grade:
-        """Grade an answer against a row whose labels are bare."""
-        kind = self.kind
+    def compare(self, answer: str, example: Example, by: str | None = None) -> Grade:
+        """Grade an answer against a row whose labels are bare, by this metric or the one named."""
+        kind = kind_named(by) if by else self.kind
         labels = list(filter(kind.accepts, example.answers))
         found = kind.read(answer, example, self.classes)
         for odd in set(example.answers) - set(labels):  # such as an option's text

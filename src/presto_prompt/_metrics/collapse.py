@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from presto_prompt._data.example import Example
-from presto_prompt._data.readers.table import quoted
+from presto_prompt._data.readers.table import first_few, quoted
 from presto_prompt._metrics.base import Metric
 from presto_prompt._metrics.classes import Classes
 
 _NEARLY_ALL = 0.9
-_CLASSES_NAMED = 5
 
 
 def one_answer(
@@ -68,7 +67,4 @@ def collapsed_classes(
                 f"from {before / len(pairs):.0%} to {now / len(pairs):.0%}."
             )
             fallen.append(((now - before) / len(pairs), sentence))
-    sentences = [sentence for _, sentence in sorted(fallen)]
-    if len(sentences) > _CLASSES_NAMED:
-        return [*sentences[:_CLASSES_NAMED], f"In all, {len(sentences):,} classes collapse."]
-    return sentences
+    return first_few([sentence for _, sentence in sorted(fallen)], "classes collapse")

@@ -7,11 +7,12 @@ from statistics import fmean
 
 from presto_prompt._data.example import Example
 from presto_prompt._messages import shortened
-from presto_prompt._metrics import extract, numbers, structured, text
+from presto_prompt._metrics import extract, structured, text
 from presto_prompt._metrics.base import Metric
 from presto_prompt._metrics.builtin import LabelMetric
 from presto_prompt._metrics.classes import named
 from presto_prompt._metrics.default import QUANTITY
+from presto_prompt._metrics.kinds import kind_named
 from presto_prompt._tool_calls import read_calls
 
 _NEAR_ZERO = 0.1
@@ -41,14 +42,11 @@ def content_score(metric: Metric, reply: str, row: Example) -> float | None:
         find = partial(named, names={item: item for item in (*metric.classes.real, *wanted)})
         found = {m.value for m in extract.mentions(reply, find) if not m.is_denied}
         return max(score, text.overlap(found, set(wanted)))
-    if by_label and all(map(QUANTITY.fullmatch, row.answers)):
-        return max(
-            score, any(numbers.of_label(x) in (numbers.answered(reply) or ()) for x in row.answers)
-        )
-    if by_label and metric.classes.sizes:
-        return max(score, bool(metric.classes.states(reply, row.answers)))
-    said = by_label and extract.final_answer(reply, row.answers)
-    return max(score, metric.compare(said, row).score) if said else score
+    if not by_label:
+        return score
+    looser = "contains" if metric.classes.sizes else "final"
+    looser = "number" if all(map(QUANTITY.fullmatch, row.answers)) else looser
+    return max(score, metric.compare(reply, row, looser).score)
 
 
 def explain_low_score(
@@ -82,10 +80,9 @@ def _remedies(metric: LabelMetric, failed: list[tuple[str, Example]]) -> dict[st
         ] = [metric.compare(metric.answer_in(x) or "", metric.bare(row)).score for x, row in amid]
     answers = [(metric.answer_in(reply) or "", metric.bare(row)) for reply, row in failed]
     for name in () if metric.name == "json" or metric.grades_tool_calls else _STRICTEST_FIRST:
-        other = LabelMetric(name, metric.labels, None)
-        if all(other.kind.accepts(row.answers[0]) for _, row in answers):
+        if all(kind_named(name).accepts(row.answers[0]) for _, row in answers):
             advice = (
                 f"If that is right, pass --metric {name}, by which such replies score {{:.0%}}."
             )
-            found[advice] = [other.compare(answer, row).score for answer, row in answers]
+            found[advice] = [metric.compare(answer, row, name).score for answer, row in answers]
     return found

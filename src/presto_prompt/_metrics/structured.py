@@ -3,15 +3,17 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from itertools import islice
 from statistics import fmean
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
+from presto_prompt._data.readers import nested
+from presto_prompt._data.readers.cells import WrittenNumber, simplify
+from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._metrics.text import normalise, overlap, undressed
 
-MAX_DEPTH = 64
 _MOST_OPENINGS = 200
 
 _FENCE = re.compile(r"```(?:json[c5]?)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -21,20 +23,14 @@ _AND = re.compile(r"(?:^| )(?:and|&) ")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 FieldPath = tuple[str, ...]
-
-
-class _Decimal(float):
-    """A JSON number that remembers how it was written: the label 19.90 is not 19.9."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
+K = TypeVar("K")
 
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 
-_DECODER = json.JSONDecoder(parse_float=_Decimal, parse_constant=_refuse)
+_DECODER = json.JSONDecoder(parse_float=WrittenNumber, parse_constant=_refuse)
 
 
 def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
@@ -45,11 +41,9 @@ def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
     if not text.startswith(("{", "[")):
         return None
     try:
-        value = _DECODER.decode(text)
-    except (ValueError, RecursionError):
+        return simplify(_DECODER.decode(text))
+    except (ValueError, RecursionError, LimitError):
         return None
-    few_brackets = text.count("{") + text.count("[") <= MAX_DEPTH
-    return value if few_brackets or _fits(value, MAX_DEPTH) else None
 
 
 def json_amid_prose(text: str) -> str | None:
@@ -70,15 +64,13 @@ def keys_of(text: str) -> frozenset[str]:
 
 
 def as_text(value: object) -> str:
-    if isinstance(value, _Decimal):
+    if isinstance(value, WrittenNumber):
         return value.text
     return value if isinstance(value, str) else shown(value)
 
 
 def fields(value: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    """The leaves of nested objects. An array is one leaf, unless it is the whole value."""
-    if isinstance(value, list) and not path:
-        value = {str(index): item for index, item in enumerate(value)} or value
+    """The leaves of nested objects. An array is one leaf."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
             yield from fields(item, (*path, key))
@@ -88,7 +80,9 @@ def fields(value: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any
 
 def read_field(text: str, path: str) -> str | None:
     """The text at a path such as `result.labels[0]`, or None if the text has no such field."""
-    return _descend(parse_json(text), path)
+    steps = re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("$.").removeprefix(".").split(".")
+    value, _ = nested.take(parse_json(text), steps)
+    return None if value is nested.ABSENT else as_text(value)
 
 
 def bare_label(label: str, answer_field: str | None) -> str:
@@ -106,15 +100,22 @@ def json_score(value: object, label: str) -> float:
 
 def json_faults(value: object, label: str) -> str:
     """A sentence for each key that the reply lacks, gets wrong or adds."""
-    found, wanted, faults = _filled(value), _filled(parse_json(label)), []
-    for path in wanted | found:
-        name = f"The key {shown('.'.join(path))}" if path else "The whole value"
-        if path not in wanted:
-            faults.append(f"{name} is extra.")
-        elif Counter(_facts(found.get(path))) != Counter(_facts(wanted[path])):
-            given = shown(found[path]) if path in found else "missing"
-            faults.append(f"{name} is {given} and should be {shown(wanted[path])}.")
-    return " ".join(faults)
+    found, wanted = _filled(value), _filled(parse_json(label))
+    return " ".join(
+        f"The key {shown('.'.join(path))} {fault}." if path else f"The whole value {fault}."
+        for path, fault in differences(found, wanted, lambda leaf: Counter(_facts(leaf)))
+    )
+
+
+def differences(
+    found: dict[K, Any], wanted: dict[K, Any], essence: Callable[[Any], object]
+) -> Iterator[tuple[K, str]]:
+    """Each key whose two values differ in `essence`, and what is wrong with it."""
+    for key in wanted | found:
+        if essence(found.get(key)) != essence(wanted.get(key)):
+            given = shown(found[key]) if key in found else "missing"
+            is_extra = key not in wanted
+            yield key, "is extra" if is_extra else f"is {given} and should be {shown(wanted[key])}"
 
 
 def same_set(reply: str, label: str) -> float:
@@ -141,8 +142,7 @@ def shown(value: object) -> str:
 
 def _filled(value: object) -> dict[FieldPath, Any]:
     """The fields that hold something: null, "", [] and {} are as good as absent."""
-    leaves = [((), value)] if isinstance(value, list) else fields(value)
-    return {path: leaf for path, leaf in leaves if leaf not in (None, "", [], {})}
+    return {path: leaf for path, leaf in fields(value) if leaf not in (None, "", [], {})}
 
 
 def _facts(value: object) -> Iterator[Hashable]:
@@ -162,29 +162,3 @@ def _unordered(value: object) -> Hashable:
     if isinstance(value, dict):
         return frozenset((path, _unordered(leaf)) for path, leaf in _filled(value).items())
     return normalise(value) if isinstance(value, str) else (isinstance(value, bool), value)
-
-
-def _descend(value: object, path: str) -> str | None:
-    if isinstance(value, list):
-        value = {str(index): item for index, item in enumerate(value)}
-    if not isinstance(value, dict):
-        return None
-    if path in value:
-        return as_text(value[path])
-    path = re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("$.").removeprefix(".")
-    for key, item in value.items():
-        if path == key:
-            return as_text(item)
-        if (
-            path.startswith(f"{key}.")
-            and (found := _descend(item, path[len(key) + 1 :])) is not None
-        ):
-            return found
-    return None
-
-
-def _fits(value: object, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    children = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(_fits(child, depth - 1) for child in children)

@@ -30,17 +30,11 @@ def tidy(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """The text as `without_case` leaves it, in a keyboard's characters, and with 20 for 20.0."""
-    text = without_case(as_typed(text))
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
-
-
-def without_case(text: str) -> str:
-    """The text without letter case, outer space or one final full stop."""
-    text = tidy(tidy(text).replace("İ", "i").casefold())
+    """The text as typed, without letter case, outer space or one final full stop. 20.0 is 20."""
+    text = tidy(tidy(as_typed(text)).replace("İ", "i").casefold())
     if text.endswith(_FULL_STOPS) and not text[:-1].endswith(_FULL_STOPS):
-        return text[:-1].rstrip() or text
-    return text
+        text = text[:-1].rstrip() or text
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def undressed(text: str) -> str:

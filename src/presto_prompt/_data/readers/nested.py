@@ -10,7 +10,7 @@ from presto_prompt._data.readers import limits
 from presto_prompt._data.readers.cells import WrittenNumber
 from presto_prompt._data.readers.table import Table
 
-_ABSENT = object()
+ABSENT = object()
 # pandas writes lists and dicts to CSV as Python does. NumPy's arrays, with no commas, are not read.
 _PYTHON_VALUE = re.compile(r"[\[{]{1,3}'(?!.*'\s+')", re.DOTALL)
 
@@ -57,10 +57,10 @@ def lift(table: Table, path: str, name: str) -> bool:
     holder = max(holders, key=len)
     steps = path.removeprefix(f"{holder}.").split(".")
     taken = [take(cells.get(holder), steps) for _, cells in table.rows]
-    if all(value is _ABSENT for value, _ in taken):
+    if all(value is ABSENT for value, _ in taken):
         return False
     for (_, cells), (value, rest) in zip(table.rows, taken, strict=True):
-        if value is not _ABSENT:
+        if value is not ABSENT:
             cells[holder], cells[name] = rest, value
     table.columns.insert(table.columns.index(holder), name)
     table.holders[name] = holder
@@ -84,7 +84,7 @@ def take(holder: Any, steps: Sequence[str]) -> tuple[Any, Any]:
     else:
         key = None
     if key is None:
-        return _ABSENT, holder
+        return ABSENT, holder
     if further := steps[str(key).count(".") + 1 :]:
         value, rest[key] = take(rest[key], further)
     elif isinstance(rest, dict):

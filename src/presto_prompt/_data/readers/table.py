@@ -8,6 +8,7 @@ from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._errors import InputError
 
 _LISTED = 8
+_SENTENCES = 5
 _ROWS_SAMPLED = 100
 _MOST_ODD = 0.1  # of the rows
 
@@ -75,6 +76,12 @@ def places(unit: str, numbers: Sequence[int]) -> str:
 def quoted(texts: Sequence[str], most: int = 40) -> str:
     """The user's names or values, made short and safe for a message."""
     return _shortened([repr(t if len(t) <= 60 else t[:57] + "...") for t in texts], most)
+
+
+def first_few(sentences: list[str], what: str) -> list[str]:
+    """The first sentences and, if some are left out, how many there are in all."""
+    rest = [f"In all, {len(sentences):,} {what}."] if len(sentences) > _SENTENCES else []
+    return sentences[:_SENTENCES] + rest
 
 
 def _shortened(items: list[str], most: int) -> str:
