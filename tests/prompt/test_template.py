@@ -185,6 +185,8 @@ def test_the_explanation_warns_of_likely_slips():
     assert "no placeholder for b, which is not sent" in parse_prompt("{{a}}", "ab").explanation
     assert "filled in for {a}" in parse_prompt("{a}", "a").explanation
     assert "{a} is sent as written, so write {{a}}" in parse_prompt("{a} {{b}}", "ab").explanation
+    for positional in ("Label: {}", "Label: {0}"):
+        assert "to put the input there, write {a}" in parse_prompt(positional, "a").explanation
 
 
 def test_single_braces_are_filled_and_stay_single_in_the_result():

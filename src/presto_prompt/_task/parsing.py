@@ -227,4 +227,9 @@ def _explain(template: Template, texts: Sequence[str], placed: set[str]) -> str:
             clauses.append(f"{{{name}}} is sent as written, so write {placeholder(name)}")
         elif template.syntax == "format":
             clauses.append(f"{{{name}}} is sent as written, unless --var gives it a value")
+    if template.layout and (found := re.search(r"\{\d?\}", "\n".join(texts))):
+        clauses.append(
+            f"{found[0]} is sent as written, so to put the input there, write "
+            f"{{{template.columns[0]}}}"
+        )
     return "; ".join(clauses) + "."
