@@ -11,6 +11,11 @@ from presto_prompt._writers.author import Author
 
 ENDINGS = product(("old", "new", "lost", "shared"), ("card", "bank", "branch", "cheque", "loan"))
 CIRCLING = "Covers " + ", ".join(f"a payment that failed due to the {a} {b}" for a, b in ENDINGS)
+BLANKS = "bay: Covers " + ", ".join(f"<topic {n}>" for n in range(70))
+CHINESE = "涵盖" + "订单问题和退款问题" * 9
+LINES = "Mind these.\n" + "".join(f"{n}. Be brief.\n{n}. Be kind.\n" for n in range(3))
+LATE = " ".join(f"Mind word{n}." for n in range(200)) + " Then go on" + " and on" * 9
+GUIDE = "\n".join(f"bay{n}: Covers the parcels that are bound for this bay." for n in range(40))
 GOING_ON = " ".join(f"word{n}" for n in range(200))
 
 
@@ -25,9 +30,10 @@ def author(text):
         (GOING_ON, 10_000, [100, 400, 1600]),
         ("", 50, [100, 400, 1600]),
         (GOING_ON, 50, [100]),
-        (CIRCLING, 10_000, [100]),
+        (GUIDE, 10_000, [100, 400, 1600]),
+        *((loop, 10_000, [100]) for loop in (CIRCLING, BLANKS, CHINESE, LINES, LATE, "ha" * 99)),
     ],
-    ids=["unfinished", "all thought", "too long to use", "circling"],
+    ids=["unfinished", "all thought", "too long to use", "alike", *(f"loop {n}" for n in range(6))],
 )
 def test_more_room(text, most_useful, limits):
     writer = author(text)

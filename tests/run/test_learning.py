@@ -289,7 +289,7 @@ def test_a_row_that_the_writer_copies_stays_out_of_the_guide(text):
     rows = [row | {"input": row["input"] + text} for row in parcels()]
     test = [{"input": f"P{n} is new here.", "output": "bay1"} for n in range(5000, 5010)]
     guide = first_guide(Models().run(rows, test=test, proposer=copier, max_calls=200))
-    assert "- bay0: Covers delays. Be brief.\n" in guide
+    assert "- bay0: Covers delays. It is urgent. Be brief.\n" in guide
 
 
 def test_no_more_conventions_are_kept_than_were_asked_for():

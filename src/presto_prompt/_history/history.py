@@ -49,6 +49,8 @@ class History:
         self.curve: list[CurvePoint] = []
         self.dead_rows: set[int] = set()
         """Rows whose requests keep failing."""
+        self.refused: set[tuple[int, int]] = set()
+        """Each candidate and row whose request the server would not take."""
         self.rounds_at_last_close = 0
         """How many rounds there were when the search last reached its end, under lower caps."""
         self.round_begun: int | None = None
@@ -197,6 +199,7 @@ class History:
             self.trials.append((trial, list(islice(scores, len(trial.rows)))))
             search.tell(*self.trials[-1])
         numbers, rows = zip(*pairs_of(batch), strict=True)
+        self.refused |= {(numbers[n], rows[n]) for n, _ in told.get("refused", ()) if n not in void}
         for number, usage in zip(numbers, told["usage"], strict=True):
             if usage:
                 self._usage.setdefault(number, []).append(Usage(*usage))

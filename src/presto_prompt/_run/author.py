@@ -27,7 +27,8 @@ def open_author(job: Job, evaluator: Evaluator, allocation: Allocation) -> Autho
         params["tools"] = list(tools.values())
     briefing = brief(task.own, evaluator.metric, params, settings.guidance, task.max_length)
     inputs = [text for row in task.open_rows for text in row.inputs.values()]
-    author = Author(session, proposer, briefing, task.own, inputs, task.privacy)
+    wishes = "\n".join(filter(None, [settings.guidance, evaluator.metric.rubric]))
+    author = Author(session, proposer, briefing, task.own, inputs, task.privacy, wishes)
     if is_volunteer and task.sources.drafts and not can_draft(task.rows, author):
         session.note(
             f"{model.name} did not answer a question about your rows, so it writes no guide and "

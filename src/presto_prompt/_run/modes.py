@@ -27,7 +27,7 @@ from presto_prompt._writers.lessons import Lessons
 from presto_prompt._writers.nearest import NearestExamples
 from presto_prompt._writers.rewrite import Rewrite
 from presto_prompt._writers.shortening import Brevity, Condensing
-from presto_prompt._writers.variants import Opening, Recombination
+from presto_prompt._writers.variants import FewerExamples, Opening, Recombination
 
 
 class Better:
@@ -35,6 +35,7 @@ class Better:
 
     kinds: Sequence[type[Writer]] = (
         Given,
+        FewerExamples,
         Alternatives,
         Draft,
         Rewrite,

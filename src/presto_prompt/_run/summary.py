@@ -188,6 +188,8 @@ def _warnings(
         found += filter(None, [search.why_nothing_was_written()])
     if search is not None:
         found += warnings.of_curve(search.history.curve)
+        if job.models.proposer is not None:
+            found += warnings.of_writer(search.history, job.models.proposer.name)
     return [*found, *warnings.of_replies(_outcomes(session.ledger.calls, reached))]
 
 

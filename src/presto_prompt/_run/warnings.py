@@ -1,5 +1,6 @@
 """What a reader should know about a run's winner, beyond its verdict."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from presto_prompt._calls.budget import Amount
@@ -11,6 +12,7 @@ from presto_prompt._history.history import CurvePoint, History
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._metrics import Metric, explain_low_score
 from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._writers.author import FAILED, UNPAID
 from presto_prompt._writers.cleaning import quotes_a_row
 
 UNTESTED_RULES = (
@@ -98,6 +100,17 @@ def of_unscored(history: History) -> Iterator[str]:
         yield f"The search scored a sample of {scored:,} of your {len(given):,} candidates."
 
 
+def of_writer(history: History, writer: str) -> Iterator[str]:
+    counts = sum((round.cleaned for round in history.candidates.rounds), Counter[str]())
+    failed = {k.removeprefix(FAILED).strip(" ()"): n for k, n in counts.items() if FAILED in k}
+    if failed:
+        reasons = ", ".join(f"{count:,} {why}" for why, count in failed.items())
+        remedies = ["Raise --max-cost or --max-calls."] if UNPAID in failed else []
+        remedies += ["Another --proposer may do better."] if failed.keys() - {UNPAID} else []
+        said = f"Some questions to the writer, {writer}, gave nothing to use: {reasons}."
+        yield " ".join([said, *remedies])
+
+
 def of_curve(curve: Sequence[CurvePoint]) -> Iterator[str]:
     if curve and not any(point.score for point in curve):
         yield (
@@ -114,6 +127,7 @@ def of_replies(outcomes: Mapping[str, int]) -> Iterator[str]:
             sentences.append("--max-tokens sets the length limit.")
         if "rejected" in odd:
             sentences.append("A rejected input is too long for the target, or was refused by it.")
+            sentences.append("--max-length bounds what is added to your prompt.")
         if "unreadable" in odd:
             sentences.append("An unreadable reply hedges, or has no answer in a form that is read.")
         yield " ".join(sentences)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,7 +16,7 @@ from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
-from presto_prompt._writers.cleaning import loops, without_rows
+from presto_prompt._writers.cleaning import LOOPING, Gate
 from presto_prompt._writers.proposer import Proposer
 
 TOKENS_OF_A_ROW = 2000
@@ -24,14 +25,20 @@ TOKENS_OF_A_ROW = 2000
 NOTHING = "UNCHANGED"
 """What the writer is asked to reply if it would change nothing."""
 
+FAILED = "from the writer"
+"""Starts the count of each reason why a question gave nothing, in a round's `cleaned`."""
+
+UNPAID, TOO_LONG = "not paid for by the caps", "refused as too long"
+_WHY_BLANK = {
+    "rejected": TOO_LONG,
+    "truncated": "spent on reasoning",
+    "refusal": "refused",
+    "filtered": "refused",
+}
 _ROWS_OF_A_GLANCE, _TOKENS_OF_A_GLANCE = 10, 200
 _TOKENS_OF_TOOLS = 8000
 _MORE_ROOM = (4, 16)  # times the first limit, for a reply that was cut off
-_WORDS_OF_A_CIRCLE = 60
-_ITEMS_OF_A_LONG_LIST = 12
 _ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+(?:\n[ \t]+\S.*)*)", re.MULTILINE)
-_BLANK = re.compile("<(?:topic|value|kind of value)>")  # of a form that was not filled in
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 
 
 def brief(
@@ -74,6 +81,21 @@ def brief(
 
 
 @dataclass(frozen=True)
+class Answer:
+    """What has passed the gate of a reply. Without text, `failure` says why, unless the writer
+    found nothing to change."""
+
+    text: str = ""
+    failure: str | None = None
+    has_looped: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it may be raced as an instruction of its own."""
+        return bool(self.text) and not self.has_looped
+
+
+@dataclass(frozen=True)
 class Author:
     session: Session
     proposer: Proposer
@@ -81,9 +103,41 @@ class Author:
     own: Prompt  # the user's, without additions
     inputs: Sequence[str]  # of the open rows, which written text may not copy
     privacy: Privacy = field(default_factory=Privacy)
+    wishes: str = ""  # the user's guidance and rubric, which written text may repeat
+    tally: Counter[str] = field(default_factory=Counter)
+
+    def counting_in(self, tally: Counter[str]) -> "Author":
+        """The same author, whose failures are counted there."""
+        return replace(self, tally=tally)
+
+    def count(self, failure: str) -> None:
+        self.tally[f"{FAILED} ({failure})"] += 1
 
     def with_share(self, part: float) -> "Author":
         return replace(self, proposer=self.proposer.with_share(part))
+
+    def write(
+        self,
+        questions: Sequence[str],
+        max_tokens: int,
+        *,
+        known: str = "",
+        rewrites: bool = False,
+        most_useful: float = math.inf,
+    ) -> list[Answer]:
+        """Text for a prompt, from each question. All such text comes through here.
+
+        `known` is what the questions hold that the writer may repeat. Only text that `rewrites` the
+        user's may have placeholders.
+        """
+        replies = self.ask(questions, max_tokens, most_useful)
+        answers = [
+            self._answer(reply, self._gate(question, known, rewrites))
+            for question, reply in zip(questions, replies, strict=True)
+        ]
+        for failure in filter(None, (answer.failure for answer in answers)):
+            self.count(failure)
+        return answers
 
     def ask(
         self, questions: Sequence[str], max_tokens: int, most_useful: float = math.inf
@@ -95,7 +149,7 @@ class Author:
         self.session.begin("pool", len(chats))
         replies = self.proposer.replies([Request(chat, max_tokens) for chat in chats])
         for times in _MORE_ROOM:
-            cut = [i for i, reply in enumerate(replies) if _needs_room(reply, most_useful)]
+            cut = [i for i, reply in enumerate(replies) if self._needs_room(reply, most_useful)]
             longer = self.proposer.replies([Request(chats[i], times * max_tokens) for i in cut])
             for index, reply in zip(cut, longer, strict=True):
                 replies[index] = reply if reply and reply.text else replies[index]
@@ -103,33 +157,43 @@ class Author:
         return replies
 
     def usable(self, text: str) -> str:
-        """One line of written text, less sentences that give a row away or break the prompt."""
-        template, baseline = self.own.template, self.own.instruction
-        said = without_rows(_SENTENCE_END.split(" ".join(text.split())), self.inputs)
-        sentences = [
-            sentence
-            for sentence in map(_with_a_short_list, dict.fromkeys(said))
-            if not loops(sentence)
-            and not _BLANK.search(sentence)
-            and not self.privacy.is_broken_by(sentence)
-            and not template.objection(f"{baseline} {sentence}", len(baseline + text) + 1)
-        ]
-        return " ".join(sentences).replace("**", "")
+        """What passes the gate of our own text about the rows."""
+        return self._gate("", "", rewrites=False).passed(text, is_cut=False)
+
+    def _answer(self, reply: Reply | None, gate: Gate) -> Answer:
+        if reply is None:
+            return Answer(failure=UNPAID if self.proposer.short_of else "lost")
+        if not reply.text:
+            return Answer(failure=_WHY_BLANK.get(reply.outcome, "empty"))
+        if reply.text.removeprefix("<new>").lstrip("-*` \n").startswith(NOTHING):
+            return Answer()
+        text = gate.passed(reply.text, is_cut=reply.outcome == "truncated")
+        return Answer(text, None if text else gate.fault, LOOPING in gate.faults)
+
+    def _gate(self, question: str, known: str, rewrites: bool) -> Gate:
+        def is_barred(sentence: str) -> bool:
+            text = f"{self.own.instruction} {sentence}"
+            is_unfit = not rewrites and self.own.template.objection(text, len(text))
+            return bool(is_unfit) or self.privacy.is_broken_by(sentence)
+
+        prompt = (turn["content"] for turn in self.own.open_messages())
+        allowed = "\n".join([self.wishes, *prompt, known])
+        return Gate(self.inputs, allowed, question and f"{self.briefing}\n\n{question}", is_barred)
+
+    def _needs_room(self, reply: Reply | None, most_useful: float) -> bool:
+        if reply is None or reply.outcome != "truncated":
+            return False
+        has_looped = self._answer(reply, Gate(allowed=self.own.instruction)).has_looped
+        return not has_looped and estimate_tokens(reply.text) < most_useful
 
 
 def items_in(text: str) -> list[str]:
-    """The items of the list in a reply. Empty if it has none."""
-    return list(dict.fromkeys(item.strip() for item in _ITEM.findall(text)))
+    """The items of the list in a text, each on one line. Empty if it has none."""
+    return list(dict.fromkeys(map(one_line, _ITEM.findall(text))))
 
 
-def is_nothing(reply: str) -> bool:
-    """Whether the writer found nothing to write."""
-    return not reply or reply.removeprefix("<new>").lstrip("-*` \n").startswith(NOTHING)
-
-
-def edited_text(reply: str, tag: str = "editable") -> str:
-    """The new text alone, also where the writer has put more around its tags."""
-    return reply.rpartition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
+def one_line(text: str) -> str:
+    return " ".join(text.split()).replace("**", "")
 
 
 def quoted(value: object) -> str:
@@ -160,29 +224,3 @@ def show_answer(answer: str, tokens: int = TOKENS_OF_A_ROW) -> str:
     except (ValueError, RecursionError):
         is_json = False
     return answer if is_json else quoted(answer)
-
-
-def _circles(text: str) -> bool:
-    """Whether it loops, or says one thing over and over with small changes."""
-    words = text.split()
-    triples = set(zip(words, words[1:], words[2:], strict=False))
-    return loops(text) or (len(words) > _WORDS_OF_A_CIRCLE and 2 * len(triples) < len(words))
-
-
-def _with_a_short_list(sentence: str) -> str:
-    """A list that runs on, or in circles, is sound at its start."""
-    items = sentence.split(", ")
-    if len(items) <= _ITEMS_OF_A_LONG_LIST and not (len(items) > 1 and _circles(sentence)):
-        return sentence
-    if len(set(items)) == len(items) and len(sentence.split()) <= _WORDS_OF_A_CIRCLE:
-        return sentence
-    kept = list(dict.fromkeys(items[:-1]))
-    while len(kept) > 1 and len(" ".join(kept).split()) > _WORDS_OF_A_CIRCLE:
-        kept.pop()
-    return ", ".join(kept) + "."
-
-
-def _needs_room(reply: Reply | None, most_useful: float) -> bool:
-    if reply is None or reply.outcome != "truncated":
-        return False
-    return not _circles(reply.text) and estimate_tokens(reply.text) < most_useful

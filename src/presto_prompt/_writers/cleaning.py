@@ -1,51 +1,214 @@
-"""Mend or refuse what a model wrote, before any call is paid for it."""
+"""The one gate for what a model wrote: a line, an instruction or a whole guide.
+
+It takes the text out of its frame, and then drops each sentence that is no part of a prompt.
+The lines and paragraphs that remain keep their layout.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from presto_prompt._data.example import fold
+from presto_prompt._writers.frames import BULLET, ENDED, long_stems, unframed, without_a_sign_off
+from presto_prompt._writers.loops import circles, repeats, short_list, words_of
+from presto_prompt._writers.remarks import declines, heads_changes, is_remark, without_edits
 
-_WRAPPER = re.compile(
-    r"\A(?:(?:sure|certainly|okay|here is|here's)\b[^\n]*:\s*\n+"
-    r"|\**(?:new |improved |better )?instruction\**:\**\s*)",
-    re.IGNORECASE,
+LOOPING, CUT_OFF, REMARK = "looping", "cut off", "only a remark or a refusal"
+_ECHO_OF_ROWS, _ECHO_OF_US = "echoing the examples", "echoing the request"
+
+_PAIR = re.compile(
+    r"\bInput:.{0,2000}?\b(?:Wrong output|Output):.*?(?=\n\n(?!Input:)|\Z)", re.DOTALL
 )
-_ENCLOSED = re.compile(r'```\w*\n(.*?)\n?```|\*\*([^*]*)\*\*|"([^"]*)"?|“([^“”]*)”', re.DOTALL)
-_ECHO = re.compile(r"\bInput:.*?\b(?:Wrong output|Output):", re.DOTALL)
-_DANGLING = re.compile(r"(?:[,;(]|\b(?:a|an|and|as|by|for|in|is|of|or|that|the|to|with))\Z")
+_LINE = re.compile(rf"({BULLET}|\s*)((?:[^\s:：,.!?]+[ .]?){{1,5}}+[:：]\**\s*(?=[^\s*]))?(.*)")
+_SENTENCE = re.compile(
+    r"""(?:"[^"]*"(?<![.!?]")|\b(?:\w\.){2}|.)+?(?:[.!?।؟]["'”’)*]*(?:\s+|$)|[。！？]\s*|$)"""
+)
+_DANGLING = re.compile(r"(?:[,;(，、]|\b(?:a|an|and|as|by|for|in|is|of|or|that|the|to|with))\Z")
+_BLANK = re.compile(r"<[^\W\d][^<>\n]{0,40}>")
+_BLANKS = re.compile(r">[,，、] ?<\w")
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 # A stop is only form where it ends a word. Alone, or in quotation marks, it may be the point.
 _STOP = re.compile(r"""(?<=\w)["'”’`]?[.,;!]+(?=["'”’`]?(?:\s|\Z))""")
 _FULL_STOP = re.compile(r"(?<!\b[ei])(?<!\.[a-z])(?<!\betc)(?<!\d)[.!?][\"'”’]?(?=\s|$)|。")
 _QUOTATION_MARK = re.compile("[\"'“”‘’`]")
-_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 _KEPT = ("mended", "merged")
-_LONGEST_LOOP = 80  # words
-_FEWEST_REPEATED = 6  # words
 _SHORTEST_QUOTE = 20  # characters
+_SHORTEST_ECHO = 3  # words
+_SHORTEST_RUN = 5  # words
+_WORDS_OF_A_REFUSAL = range(5, 25)
 _LONGEST_WITHOUT_A_STOP = 24  # words
 
 
-def clean(text: str, shown: Sequence[str], original: str = "") -> tuple[str, str | None]:
-    """The text as mended, and the fault for which it should be left out, if there is one.
+@dataclass
+class Gate:
+    """For one text. What the user's own words do is no fault in it."""
 
-    `shown` are the inputs that the writer read. What the user's `original` does is no fault.
-    """
-    text = _WRAPPER.sub("", text.strip())
-    if enclosed := _ENCLOSED.fullmatch(text):
-        text = "".join(filter(None, enclosed.groups())).strip()
-    if (echo := _ECHO.search(text)) and not _ECHO.search(original):
-        text = text[: echo.start()].strip()
-    if not any(map(str.isalnum, text)):
-        return text, "empty"
-    if _is_cut_off(text) and not original.endswith(text[-10:]):
-        if not (whole := _whole_sentences(text)):
-            return text, "cut off"
-        text = whole
-    if loops(text) and not loops(original):
-        return text, "looping"
-    if _echoes(text, shown) and not _echoes(original, shown):
-        return text, "echoing the examples"
-    return text, None
+    shown: Sequence[str] = ()  # the inputs that the writer read
+    allowed: str = ""  # the user's words, and any others that the writer may repeat
+    request: str = ""  # all that we sent
+    is_barred: Callable[[str], bool] = lambda sentence: False
+    faults: list[str] = field(default_factory=list)
+    """Why something was dropped, in order."""
+
+    def passed(self, text: str, is_cut: bool | None = None) -> str:
+        """What may enter a prompt. `is_cut` is None if only the text can tell."""
+        text = unframed(text.replace("\r\n", "\n").strip(), self.allowed)
+        if _PAIR.search(text) and not _PAIR.search(self.allowed):
+            text = _PAIR.sub("", text).strip()
+        quoted = list(_quoted(text, self.shown) - _quoted(self.allowed, self.shown))
+        lines, is_first = list[_Line](), True
+        for line in self._whole(text, is_cut).split("\n"):
+            lines.append(self._line(line, quoted, is_first))
+            is_first &= not lines[-1].kept
+        body = without_edits(re.sub(r"\n{3,}", "\n\n", self._body(lines)))
+        text = without_a_sign_off(body, self.allowed).strip()
+        is_copied = not self.request and len(_quoted(text, quoted)) >= 3
+        if is_copied or quotes_a_row(text, quoted):
+            return self._drop(_ECHO_OF_ROWS)
+        if circles(_unnamed(text)) and not circles(_unnamed(self.allowed)):
+            return self._drop(LOOPING)
+        return text if any(map(str.isalnum, text)) else ""
+
+    @property
+    def fault(self) -> str:
+        """The reason to give if nothing has passed."""
+        return self.faults[0] if self.faults else "empty"
+
+    def _drop(self, fault: str) -> str:
+        self.faults.append(fault)
+        return ""
+
+    def _whole(self, text: str, is_cut: bool | None) -> str:
+        """Without an unfinished last sentence. A list that runs on is left for `_line` to end."""
+        head, _, line = text.rpartition("\n")
+        bullet, name, said = _parts(line)
+        *earlier, last = _SENTENCE.findall(said) or [""]
+        if is_cut is None and not bullet.strip():  # Items often go without stops, however long.
+            is_cut = len(last.split()) > _LONGEST_WITHOUT_A_STOP and last[-1].isalnum()
+        is_cut = (is_cut and not ENDED.search(last)) or bool(_DANGLING.search(last))
+        if not is_cut or self.allowed.endswith(text[-10:]) or short_list(last) != last:
+            return text
+        self._drop(LOOPING if circles(last) else CUT_OFF)
+        if earlier:
+            return f"{head}\n{bullet}{name}{''.join(earlier)}".strip()
+        return re.sub(r"(?:\A|\n)(?:#.*|.*[:：]\**)\Z", "", head.rstrip())
+
+    def _line(self, line: str, quoted: Sequence[str], is_first: bool) -> "_Line":
+        bullet, name, said = _parts(line)
+        if not any(map(str.isalnum, line)) or self._is_allowed(line):
+            return _Line(line, line)
+        is_named = name and not bullet.strip() and _phrase(name) not in self._ours
+        is_aside = heads_changes(line) or (
+            is_named and (is_remark(name, False) or heads_changes(name))
+        )
+        if is_aside or ((name or (is_first and not bullet)) and self._is_a_strangers_no(said)):
+            return _Line(line, self._drop(REMARK), is_remark=True)
+        sentences = _SENTENCE.findall(said)
+        if len(unquoted := _without_rows(sentences, quoted)) < len(sentences):
+            self._drop(_ECHO_OF_ROWS)
+        kept, has_remark = dict[str, str](), False
+        for sentence in unquoted:
+            if is_remark(sentence, is_first) and not self._is_allowed(sentence):
+                has_remark = True
+                self._drop(REMARK)
+                if kept or not is_first or declines(sentence):  # The rest goes on about it.
+                    break
+            elif sentence := self._sentence(sentence):
+                kept.setdefault(fold(sentence), sentence)
+        if len(sentences) > 2 * len(set(sentences)):
+            self._drop(LOOPING)
+        text = f"{bullet}{name}{''.join(kept.values())}".rstrip() if kept else ""
+        return _Line(line, text, is_remark=has_remark and not kept)
+
+    def _sentence(self, sentence: str) -> str:
+        """Empty if it may not stay."""
+        if self._is_allowed(sentence):
+            return sentence
+        blanks = [blank for blank in _BLANK.findall(sentence) if blank not in self.allowed]
+        is_ours = any(words_of(blank)[0] in self._our_blanks for blank in blanks)
+        is_a_form = is_ours or (blanks and _BLANKS.search(f"{sentence} {self._question}"))
+        if (shorter := short_list(sentence)) != sentence or circles(sentence):
+            self._drop(LOOPING)
+        if is_a_form or self._is_ours(sentence):
+            return self._drop(_ECHO_OF_US)
+        if circles(shorter):
+            return ""
+        return self._drop("unfit for the prompt") if self.is_barred(shorter) else shorter
+
+    def _body(self, lines: Sequence["_Line"]) -> str:
+        """A refusal takes the talk after it along, and a closing remark the list that it heads."""
+        kept, bodies = list[str](), list[str]()
+        is_refusing = is_closing = False
+        for line in lines:
+            bullet, name, said = _parts(line.written)
+            is_listed, heads = bool(bullet.strip() or name), said.rstrip("* ").endswith((":", "："))
+            is_refusing &= not (is_listed or heads)
+            is_closing &= is_listed or bool(bullet) or not said
+            if line.is_remark and not bullet.strip():
+                is_refusing |= bool(name or not bodies) and not heads and declines(said)
+                is_closing |= bool(bodies) and (heads or heads_changes(name or line.written))
+            elif not any(map(str.isalnum, line.written)):
+                kept.append(line.written)
+            elif line.kept and not (is_refusing or is_closing):
+                body = fold(line.kept.removeprefix(bullet))
+                if repeats(body, bodies):
+                    self._drop(LOOPING)
+                else:
+                    kept.append(line.kept)
+                bodies.append(body)
+        return "\n".join(kept).strip()
+
+    def _is_a_strangers_no(self, said: str) -> bool:
+        """A refusal in any language says no, with no word of the request or its rows."""
+        if not self.request or len(said.split()) not in _WORDS_OF_A_REFUSAL:
+            return False
+        return declines(said) and not long_stems(said) & self._known
+
+    def _is_ours(self, sentence: str) -> bool:
+        """Whether it stands in the request, or says a stretch of its closing question again."""
+        words, question = words_of(sentence), _phrase(self._question)
+        runs = (words[n : n + _SHORTEST_RUN] for n in range(len(words) - _SHORTEST_RUN + 1))
+        is_copy = len(words) >= _SHORTEST_ECHO and _phrase(sentence) in self._ours
+        return is_copy or any(f" {' '.join(run)} " in question for run in runs)
+
+    def _is_allowed(self, text: str) -> bool:
+        return len(words_of(text)) >= _SHORTEST_ECHO and fold(text) in self._allowed
+
+    @property
+    def _question(self) -> str:
+        return self.request.rpartition("\n\n")[2]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return long_stems(f"{self.request} {self.allowed}")
+
+    @cached_property
+    def _allowed(self) -> str:
+        return fold(self.allowed)
+
+    @cached_property
+    def _ours(self) -> str:
+        """The request's own wording. Rows stand in it as JSON strings."""
+        return _phrase(_JSON_STRING.sub(" ", self.request))
+
+    @cached_property
+    def _our_blanks(self) -> set[str]:
+        return {words_of(blank)[0] for blank in _BLANK.findall(_JSON_STRING.sub("", self.request))}
+
+
+@dataclass(frozen=True)
+class _Line:
+    written: str
+    kept: str
+    is_remark: bool = False
+
+
+def clean(text: str, shown: Sequence[str], original: str = "") -> tuple[str, str | None]:
+    """An instruction as it passes the gate, and the fault if nothing does."""
+    gate = Gate(shown, original)
+    text = gate.passed(text)
+    return text, None if text else gate.fault
 
 
 def cleaning_summary(cleaned: Mapping[str, int]) -> str:
@@ -65,33 +228,6 @@ def quotes_a_row(text: str, inputs: Sequence[str]) -> bool:
     return any(len(quoted) >= _SHORTEST_QUOTE for quoted in _quoted(text, inputs))
 
 
-def without_rows(sentences: Sequence[str], inputs: Sequence[str]) -> list[str]:
-    """The sentences, less those that copy a row, alone or together with their neighbours."""
-    kept, quoted = list(sentences), list(_quoted(" ".join(sentences), inputs))
-    for count in range(1, len(kept) + 1):
-        for start in range(len(kept) - count + 1):
-            if quoted and quotes_a_row(" ".join(kept[start : start + count]), quoted):
-                kept[start : start + count] = [""] * count
-    return [sentence for sentence in kept if sentence]
-
-
-def _echoes(text: str, shown: Sequence[str]) -> bool:
-    return quotes_a_row(text, shown) or len(_quoted(text, shown)) >= 3
-
-
-def _quoted(text: str, inputs: Sequence[str]) -> set[str]:
-    folded = fold(text)
-    inside = {quoted for quoted in map(fold, inputs) if len(quoted) > 2 and quoted in folded}
-    return {quoted for quoted in inside if re.search(rf"(?<!\w){re.escape(quoted)}(?!\w)", folded)}
-
-
-def _is_cut_off(text: str) -> bool:
-    last_line = text.rpartition("\n")[2]
-    # A list's items often go without stops, however long they are.
-    is_long = len(last_line.split()) > _LONGEST_WITHOUT_A_STOP and not _LIST_ITEM.match(last_line)
-    return bool(_DANGLING.search(text)) or (is_long and text[-1].isalnum())
-
-
 def line_end(text: str) -> int | None:
     """Where the first line that holds any text ends."""
     end = text.find("\n", len(text) - len(text.lstrip(": \n")))
@@ -107,18 +243,36 @@ def sentence_end(text: str) -> int | None:
     return end
 
 
-def _whole_sentences(text: str) -> str:
-    end = 0
-    while step := sentence_end(text[end:]):
-        end += step
-    return text[:end].strip()
+def _parts(line: str) -> tuple[str, str, str]:
+    """Its bullet or indent, any name such as "billing: " that it starts with, and the rest."""
+    found = _LINE.fullmatch(line)
+    assert found is not None
+    return found[1], found[2] or "", found[3]
 
 
-def loops(text: str) -> bool:
-    """Whether some words come three times in a row. Rules that only begin alike are no loop."""
-    words = re.findall(r"\w+", text.casefold())
-    for period in range(1, min(len(words) // 3, _LONGEST_LOOP) + 1):
-        same = bytes(a == b for a, b in zip(words, words[period:], strict=False))
-        if b"\x01" * max(2 * period, _FEWEST_REPEATED) in same:
-            return True
-    return False
+def _unnamed(text: str) -> str:
+    """Lines that each define their own label may be much alike."""
+    lines = {name or said: (name, said) for _, name, said in map(_parts, text.split("\n"))}
+    return " ".join(said for name, said in lines.values() if not name)
+
+
+def _phrase(text: str) -> str:
+    return f" {' '.join(words_of(text))} "
+
+
+def _quoted(text: str, inputs: Sequence[str]) -> set[str]:
+    folded = fold(text)
+    inside = {quoted for quoted in map(fold, inputs) if len(quoted) > 2 and quoted in folded}
+    return {quoted for quoted in inside if re.search(rf"(?<!\w){re.escape(quoted)}(?!\w)", folded)}
+
+
+def _without_rows(sentences: Sequence[str], inputs: Sequence[str]) -> list[str]:
+    """The sentences, less those that copy a row, alone or together with their neighbours."""
+    kept = list(sentences)
+    for count in range(1, len(kept) + 1):
+        if not quotes_a_row("".join(kept), inputs):
+            break
+        for start in range(len(kept) - count + 1):
+            if quotes_a_row("".join(kept[start : start + count]), inputs):
+                kept[start : start + count] = [""] * count
+    return [sentence for sentence in kept if sentence]

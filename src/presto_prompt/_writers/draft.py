@@ -6,10 +6,18 @@ from dataclasses import dataclass, field, replace
 from presto_prompt._data.exemplars import tokens
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
-from presto_prompt._models.base import Reply
 from presto_prompt._task.rows import WHOLE_TASK, OpenRows
 from presto_prompt._writers import topics
-from presto_prompt._writers.author import TOKENS_OF_A_ROW, Author, items_in
+from presto_prompt._writers.author import (
+    FAILED,
+    TOKENS_OF_A_ROW,
+    TOO_LONG,
+    UNPAID,
+    Answer,
+    Author,
+    items_in,
+    one_line,
+)
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
 
@@ -44,8 +52,9 @@ class Draft(Writer):
 
     def write(self, history: History, round: NewRound) -> None:
         context, task = self.context, self.context.task
-        if round.number > 0 or (author := context.drafter) is None:
+        if context.drafter is None or not _is_due(history, round):
             return
+        author = context.drafter.counting_in(round.written.cleaned)
         room = task.max_length - len(task.own.instruction) - len(task.format_sentence) - 4
         room = min(task.guide_length, room * 2 // 3 if task.roles.examples else room)
         drafting = _Drafting(
@@ -55,10 +64,20 @@ class Draft(Writer):
         own = Candidate(replace(task.own, format=context.format), "draft")
         if guide := drafting.guide(reading):
             round.add(replace(own.with_parts(guide=guide), parent=round.users_prompt))
+            if (leader := history.leader) is not None:
+                guided = history.candidates[leader].with_parts(guide=guide)
+                round.add(replace(guided, origin="draft", parent=leader, is_edit=True))
         for text in list(dict.fromkeys(reading.off_form))[:_MOST_OFF_FORM]:
             round.add_written(text, replace(own, origin="proposer"), author.inputs)
         read, rows = len(reading.read), len(task.open_rows)
         round.written.notes.append(f"The writer read {read:,} of the {rows:,} open rows.")
+
+
+def _is_due(history: History, round: NewRound) -> bool:
+    """At the start, and under raised caps if the earlier ones did not pay for all its questions."""
+    if round.number != history.rounds_at_last_close:
+        return False
+    return round.number == 0 or f"{FAILED} ({UNPAID})" in history.candidates.rounds[0].cleaned
 
 
 def can_draft(rows: OpenRows, author: Author) -> bool:
@@ -67,8 +86,7 @@ def can_draft(rows: OpenRows, author: Author) -> bool:
     question = topics.question(
         rows, {topic: indices[:_ROWS_OF_A_TRIAL]}, {}, _MOST_WORDS_OF_A_LINE, TOKENS_OF_A_ROW
     )
-    (reply,) = author.ask([question], _TOKENS_OF_A_REPLY)
-    text = reply.text if reply and reply.text not in question else ""
+    text = author.write([question], _TOKENS_OF_A_REPLY)[0].text
     return bool(items_in(text) if topic == WHOLE_TASK else topics.lines_in(text, [topic]))
 
 
@@ -93,16 +111,20 @@ class _Drafting:
             questions = [
                 topics.question(self.rows, part, reading.lines, words, row_tokens) for part in parts
             ]
-            replies = self.author.ask(
-                questions, _TOKENS_OF_A_REPLY + 3 * words * max(map(len, parts))
+            answers = self.author.write(
+                questions,
+                _TOKENS_OF_A_REPLY + 3 * words * max(map(len, parts)),
+                known="\n".join(reading.lines.values()),
             )
-            for part, reply in zip(parts, replies, strict=True):
-                if reply is not None and reply.outcome != "rejected":
-                    self._take(reading, part, reply)
+            for part, answer in zip(parts, answers, strict=True):
+                if answer.failure not in (TOO_LONG, UNPAID, "lost"):
+                    self._take(reading, part, answer)
                     calls -= 1
-            if any(reply and reply.outcome == "rejected" for reply in replies):
+            failures, short_of = {a.failure for a in answers}, self.author.proposer.short_of
+            if failures & {TOO_LONG, UNPAID}:  # A question with fewer rows may fit, or be paid for.
                 reading.part_tokens //= 2
-            if None in replies or reading.part_tokens < _FEWEST_TOKENS_OF_A_PART:
+            is_spent = "lost" in failures or (short_of and not short_of.is_cost)
+            if is_spent or reading.part_tokens < _FEWEST_TOKENS_OF_A_PART:
                 break
         return reading
 
@@ -140,27 +162,27 @@ class _Drafting:
                 return places[: max(1, count)]
         return places[:]
 
-    def _take(self, reading: _Reading, part: Part, reply: Reply) -> None:
+    def _take(self, reading: _Reading, part: Part, answer: Answer) -> None:
         for topic, places in part.items():
             del reading.unread[topic][: len(places)]
-            reading.read.update(places)
+            reading.read.update(places if answer.text else ())
+        if not (text := answer.text):
+            return
         if WHOLE_TASK in part:
-            items = items_in(reply.text)
-            whole = items[:-1] if reply.outcome == "truncated" else items
-            kept = whole[: topics.MOST_CONVENTIONS] or [reply.text]
-            usable = filter(None, map(self.author.usable, kept))
-            lines, is_in_form = {WHOLE_TASK: "\n".join(f"- {item}" for item in usable)}, bool(items)
+            items = items_in(text)[: topics.MOST_CONVENTIONS]
+            listed = "\n".join(f"- {item}" for item in items or [one_line(text)])
+            lines, is_in_form = {WHOLE_TASK: listed}, bool(items)
         else:
-            lines = topics.lines_in(reply.text, list(part))
+            lines = topics.lines_in(text, list(part))
             is_in_form = bool(lines)
-            if not lines and len(part) == 1:
-                lines = dict.fromkeys(part, reply.text)
-            lines = {topic: self.author.usable(line) for topic, line in lines.items()}
-        reading.lines |= {
-            topic: line for topic, line in lines.items() if self._says_something(line)
-        }
-        if reply.text and not is_in_form:
-            reading.off_form.append(reply.text)
+            if len(part) == 1 and not topics.lines_in(text, list(self.rows.by_topic)):
+                lines = dict.fromkeys(part, one_line(text))
+        lines = {topic: line for topic, line in lines.items() if self._says_something(line)}
+        reading.lines |= lines
+        if not lines:
+            self.author.count("not in the form asked for")
+        if answer.is_whole and not is_in_form:
+            reading.off_form.append(text)
 
     def _says_something(self, line: str) -> bool:
         """A line that only lists the other labels defines nothing."""

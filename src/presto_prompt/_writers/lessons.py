@@ -37,6 +37,7 @@ class Lessons(Writer):
             notes.append(f"Rows added as examples: {new}.")
         if author is None or not task.sources.writes_rules or not groups:
             return
+        author = author.counting_in(round.written.cleaned)
         child, taught = (replace(candidate, origin="repair") for candidate in (child, taught))
         rules, off_form = RuleWriter(task.rows, author).write(history, leader, groups)
         taught = taught.with_parts(rules=rules)

@@ -9,8 +9,7 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.syntax import as_source
 from presto_prompt._prompt.template import Slot
 from presto_prompt._task.rows import OpenRows
-from presto_prompt._writers.author import NOTHING, Author, edited_text, is_nothing
-from presto_prompt._writers.cleaning import clean
+from presto_prompt._writers.author import NOTHING, Author
 from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.mistakes import Group, show_mistakes
 
@@ -40,20 +39,17 @@ class PartWriter:
             for part in slots
         ]
         longest = max(estimate_tokens(texts[part.name]) for part in slots)
-        replies = self.author.ask(questions, 500 + 2 * longest)
-        written = (
-            (part, self._mended(part, texts[part.name], edited_text(reply.text, "new")))
-            for part, reply in zip(slots, replies, strict=True)
-            if reply is not None and not is_nothing(reply.text)
-        )
+        known = "\n".join(texts.values())
+        answers = self.author.write(questions, 500 + 2 * longest, known=known, rewrites=True)
+        pairs = zip(slots, answers, strict=True)
+        written = ((part, self._mended(part, answer.text)) for part, answer in pairs if answer.text)
         return {part.name: text for part, text in written if text and text != texts[part.name]}
 
-    def _mended(self, part: Slot, old: str, written: str) -> str | None:
+    def _mended(self, part: Slot, text: str) -> str | None:
         """With whatever it must keep put back. None if it cannot be used."""
-        text, fault = clean(written, self.author.inputs, old)
         template = self.author.own.template
         text = self.composer.restored(
             as_source(text, template.syntax, template.fields), template, part
         )
         objection = template.objection(text, self.composer.max_length, part)
-        return None if fault or objection else text
+        return None if objection else text

@@ -5,7 +5,7 @@ from dataclasses import replace
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._writers.author import edited_text, show_task
+from presto_prompt._writers.author import show_task
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
 from presto_prompt._writers.obligations import word_for_word
@@ -21,12 +21,17 @@ class Rewrite(Writer):
         ):
             return
         guide = next((c.prompt.guide for c in round.candidates if c.prompt.guide), "")
-        (reply,) = author.ask([self._question(guide)], 500 + 2 * estimate_tokens(own.instruction))
-        if reply is None or not reply.text:
+        (answer,) = author.counting_in(round.written.cleaned).write(
+            [self._question(guide)],
+            500 + 2 * estimate_tokens(own.instruction),
+            known=own.instruction,
+            rewrites=True,
+        )
+        if not answer.text:
             return
         prompt = replace(own, guide=guide, format=self.context.format)
         like = Candidate(prompt, "rewrite", round.users_prompt)
-        round.add_written(edited_text(reply.text), like, author.inputs)
+        round.add_written(answer.text, like, author.inputs)
 
     def _question(self, guide: str) -> str:
         shown = show_task(self.context.exemplars)

@@ -11,9 +11,10 @@ from presto_prompt._task.rows import OpenRows
 from presto_prompt._writers.author import (
     NOTHING,
     TOKENS_OF_A_ROW,
+    TOO_LONG,
     Author,
-    is_nothing,
     items_in,
+    one_line,
     quoted,
     show_row,
 )
@@ -40,13 +41,13 @@ class RuleWriter:
         each, rules, off_form = _RULES_IN_A_ROUND // len(waiting), list(leader.rules), []
         for room in _TOKENS_OF_MISTAKES:
             questions = [f"{context}\n\n{self._question(group, each, room)}" for group in waiting]
-            replies = self.author.ask(questions, _TOKENS_OF_A_REPLY)
-            for text in (reply.text for reply in replies if reply and not is_nothing(reply.text)):
-                if not (items := items_in(text)):
-                    off_form.append(text)
-                rules += map(self.author.usable, items or [text])
-            pairs = zip(waiting, replies, strict=True)
-            if not (waiting := [g for g, reply in pairs if reply and reply.outcome == "rejected"]):
+            answers = self.author.write(questions, _TOKENS_OF_A_REPLY, known=leader.text)
+            for answer in answers:
+                rules += items_in(answer.text) or [one_line(answer.text)]
+                if answer.is_whole and not items_in(answer.text):
+                    off_form.append(answer.text)
+            pairs = zip(waiting, answers, strict=True)
+            if not (waiting := [group for group, answer in pairs if answer.failure == TOO_LONG]):
                 break
         return self._merged(tuple(filter(None, dict.fromkeys(rules)))), off_form
 
@@ -78,8 +79,9 @@ class RuleWriter:
             f"at most {_MOST_RULES - 2}. Merge those that overlap, and lose no case. Where two "
             'disagree, the later one holds. Reply only with each rule on a line after "- ".'
         )
-        (reply,) = self.author.ask([question], _TOKENS_OF_A_REPLY + estimate_tokens(listed))
-        merged = tuple(filter(None, map(self.author.usable, items_in(reply.text if reply else ""))))
+        room = _TOKENS_OF_A_REPLY + estimate_tokens(listed)
+        (answer,) = self.author.write([question], room, known=listed)
+        merged = tuple(items_in(answer.text))
         return merged if 0 < len(merged) < len(rules) else rules[-2 * _MOST_RULES :]
 
 

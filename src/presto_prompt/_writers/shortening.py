@@ -6,7 +6,7 @@ from statistics import fmean
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._messages import estimate_tokens
-from presto_prompt._writers.author import edited_text, show_task
+from presto_prompt._writers.author import show_task
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
 from presto_prompt._writers.obligations import word_for_word
@@ -37,9 +37,11 @@ class Condensing(Writer):
         ]
         like = Candidate(own, "rewrite", parent=0)
         half = estimate_tokens(own.instruction) // 2  # A reply that goes on past it is a copy.
-        for reply in author.ask(questions, 200 + half, most_useful=half):
-            if reply is not None and reply.text:
-                round.add_written(edited_text(reply.text), like, author.inputs)
+        for answer in author.counting_in(round.written.cleaned).write(
+            questions, 200 + half, known=own.instruction, rewrites=True, most_useful=half
+        ):
+            if answer.text:
+                round.add_written(answer.text, like, author.inputs)
 
 
 class Brevity(Writer):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from presto_prompt._data.example import fold
 from presto_prompt._prompt.template import format_inputs
 from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
-from presto_prompt._writers.author import quoted, show_input, show_row
+from presto_prompt._writers.author import one_line, quoted, show_input, show_row
 
 _RIVAL_ROWS = 5
 _ROWS_TO_COMPARE = 2000
@@ -57,13 +57,14 @@ def question(
 def lines_in(reply: str, topics: Sequence[str]) -> dict[str, str]:
     """The text after each topic's name, up to the next name or the end of its paragraph."""
     names = "|".join(map(re.escape, sorted(topics, key=len, reverse=True)))
-    start = rf"""^[-*•#>`"' \t]*(?:\d+[.)] +)?[*`"']*({names})[*`"']*(?: *:| +[-–—] )[* ]*"""
+    dress = """[*`"'「」【】]*"""
+    start = rf"^[-*•#> \t]*(?:\d+[.)、] *)??{dress}({names}){dress}(?: *[:：]| +[-–—] )[* ]*"
     _, *found = re.split(start, reply, flags=re.MULTILINE | re.IGNORECASE)
     spelling = {fold(topic): topic for topic in topics}
     lines: dict[str, str] = {}
     for name, text in zip(found[::2], found[1::2], strict=True):
         if fold(name) in spelling and (text := text.strip().partition("\n\n")[0]):
-            lines.setdefault(spelling[fold(name)], text)
+            lines.setdefault(spelling[fold(name)], one_line(text))
     return lines
 
 

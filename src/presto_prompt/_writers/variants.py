@@ -9,6 +9,7 @@ from presto_prompt._writers.new_round import NewRound
 
 _FINALISTS = 4
 _FEW_EXAMPLES = 6
+_SHARES_OF_THE_GAP = (1 / 2, 1 / 4, 1 / 8)
 
 
 class Opening(Writer):
@@ -36,6 +37,44 @@ class Opening(Writer):
         if not drafts:  # The race has room for the sentence's effect, and for a cheaper prompt.
             round.add(plain)
             round.add(plain.with_parts(examples=examples[:_FEW_EXAMPLES]))
+
+
+class FewerExamples(Writer):
+    """Where the target refuses a prompt on a row that it took with a shorter one, its window is
+    small. The round's prompts are then held to halfway between those that fit and those that
+    do not."""
+
+    def write(self, history: History, round: NewRound) -> None:
+        candidates = history.candidates
+        if not (too_long := self._too_long(history)):
+            return
+        shortest = min(candidates[number].prompt.length for number in too_long)
+        lengths = (candidates[number].prompt.length for number in history.search.scores)
+        fitting = max(length for length in lengths if length < shortest)
+        composer, newest = round.composer, len(candidates) - len(candidates.rounds[-1].candidates)
+        if new := sorted(number for number in too_long if number >= newest):
+            number = max(new, key=lambda number: candidates[number].prompt.as_turns)
+            for share in _SHARES_OF_THE_GAP:
+                room = fitting + int(share * (shortest - fitting))
+                prompt = replace(composer, max_length=room).fit(candidates[number].prompt)
+                round.add(Candidate(prompt, candidates[number].origin, history.leader))
+        round.composer = replace(composer, max_length=(fitting + shortest) // 2)
+        round.written.notes.append(
+            f"The target refused a prompt of {shortest:,} characters, so it gets fewer examples."
+        )
+
+    def _too_long(self, history: History) -> set[int]:
+        def is_taken_when_shorter(number: int, row: int) -> bool:
+            return any(
+                row in scores
+                and (other, row) not in history.refused
+                and candidates[other].prompt.length < candidates[number].prompt.length
+                for other, scores in history.search.scores.items()
+            )
+
+        candidates = history.candidates
+        refused = ((n, row) for n, row in history.refused if candidates[n].prompt.examples)
+        return {number for number, row in refused if is_taken_when_shorter(number, row)}
 
 
 class Recombination(Writer):
