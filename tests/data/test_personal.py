@@ -117,6 +117,7 @@ def test_the_words_before_a_number_or_its_column_say_what_it_is(words, value):
         "P000123, AB-0123456789, 550e8400-e29b-41d4-a716-446655440000, 1Z999AA10123456784",
         "12+14158672671 = 0.4012888888881881, +5, +1000000",
         "Sort 612 34 56 78 and 3 415 867 2671 and 0 1 2 3 4 5 6 7 8 9",
+        "hotel-0309123487, cell_12, card-7, run_4158672671_b, 2024/03/01, 100 - 250, 2019 - 2024",
         "Her account has 250000 points. My card ends in 1881. ZIP 02134-1234",
     ],
 )
@@ -159,6 +160,47 @@ def test_an_answer_that_spells_the_value_differently_gets_the_same_stand_in(text
 )
 def test_what_stands_before_a_value_does_not_hide_it(text):
     assert text[-7:] not in mask(text)
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "after"),
+    [
+        ("tel-", "03091234871", ""),
+        ("Tel", "+493091234871", ""),
+        ("PHONE-", "415-867-2671", ""),
+        ("mobile_", "07911123871", ""),
+        ("visa", "4012888888881881", ""),
+        ("card-", "4012888888881881", ""),
+        ("acct-", "31926819", ""),
+        ("IBAN", "DE89370400440532013000", ""),
+        ("_", "415-867-2671", "_"),
+        ("", "4012888888881881", ",12/27"),
+        ("", "4012-8888-8888-1881", "/12/27"),
+    ],
+)
+def test_a_value_may_touch_its_name_or_a_mark(before, value, after):
+    text, answer = masked(before + value + after, value)
+    assert text == before + answer + after and value[-7:] not in answer
+
+
+def test_a_slash_divides_two_phone_numbers():
+    assert "867" not in mask("415-867-2671/415-867-2672")
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("ann%40mail.com", "ann@mail.com"),
+        ("ann&#64;mail.com", "ann@mail.com"),
+        ("ann [at] mail [dot] com", "ann@mail.com"),
+        ("Ann(AT)mail.com", "ann@mail.com"),
+        ("415 - 867 - 2671", "4158672671"),
+        ("4012  8888  8888  1881", "4012888888881881"),
+    ],
+)
+def test_an_escaped_or_spaced_out_value_is_the_same_value(text, plain):
+    new_text, new_plain = masked(text, plain)
+    assert new_plain != plain and re.sub("[- ]", "", new_text) == new_plain
 
 
 def test_stand_ins_are_reserved_and_pass_the_same_checks():

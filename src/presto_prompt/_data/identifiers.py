@@ -13,8 +13,10 @@ from presto_prompt._data.example import as_typed
 Kind = Literal["email", "iban", "card", "account", "phone"]
 
 _ALNUM = "0-9a-z\u00c0-\u052f"  # Scripts without spaces may touch an address or a number.
+_AT = r"(?:@|%40|&#0?64;| ?[\[({]at[\])}] ?)"  # also as in a link, a page or a shy signature
+_DOT = r"(?:\.| ?[\[({]dot[\])}] ?)"
 _EMAIL = re.compile(
-    rf"(?<![{_ALNUM}])[{_ALNUM}][{_ALNUM}_.+%'-]{{0,63}}@(?:[{_ALNUM}-]{{1,63}}\.){{1,8}}"
+    rf"(?<![{_ALNUM}])[{_ALNUM}][{_ALNUM}_.+%'-]{{0,63}}{_AT}(?:[{_ALNUM}-]{{1,63}}{_DOT}){{1,8}}"
     rf"(?!(?:png|jpe?g|gif|svg|webp)\b)[a-z\u00c0-\u052f]{{2,24}}(?![{_ALNUM}])",
     re.IGNORECASE,
 )
@@ -52,6 +54,16 @@ _PHONE_CUE = re.compile(
     r"phone|(?<![a-z])(?:t[eé]l(?:[eé]f|\b|_)|call|ring\b|dial|cell|mob|m[oó]vil|fax|whatsapp|sms"
     r"|contact|text me|reach|my number|handy|ruf|appel|ll[aá]m|celular)|телефон|电话|電話|手机|전화"
 )
+# What touches a number and yet does not make it part of a code.
+_NO_PART = re.compile(
+    r"""(?<![a-z]) (?: t[eé]l(?:e(?:phone|fon))? | phone | mob(?:ile?)? | cell | fax | whatsapp
+        | card | visa | amex | iban | account | acct ) [-_]? (?=[-+(]*[0-9]|(?<=iban)[a-z]{2}[0-9])
+    | \b_{1,3} (?=[+(0-9]) | (?<=[0-9]) _{1,3}\b  # Markdown's emphasis
+    | (?<=[0-9]{4}) [,/] (?=[01][0-9]/[0-9]{2}) (?<=[-. 0-9]{11}.)  # before a card's expiry date
+    | (?<=[-.][0-9]{4}) / (?=[0-9]{3}[-.])  # between two phone numbers""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_GAP = re.compile(" - |  ?")  # between the pieces of one number
 
 
 class Found(NamedTuple):
@@ -90,14 +102,16 @@ def find_identifiers(
 
 
 def _emails(text: str) -> Iterator[Found]:
-    for found in _EMAIL.finditer(text) if "@" in text else ():
-        yield Found(*found.span(), "email", found[0].casefold())
+    for found in _EMAIL.finditer(text) if re.search(_AT, text, re.IGNORECASE) else ():
+        yield Found(
+            *found.span(), "email", re.sub(_DOT, ".", re.sub(_AT, "@", found[0].casefold()))
+        )
 
 
 def _ibans(text: str) -> Iterator[Found]:
     from stdnum import iban
 
-    for found in _IBAN.finditer(text):
+    for found in _IBAN.finditer(_set_apart(text)):
         spellings = [found[1][: end.start()] for end in re.finditer(r"[ -]|$", found[1])]
         valid = [one for one in spellings if iban.is_valid(one, check_country=False)]
         if not valid and "iban" in _before(text, found.start()):  # It was mistyped.
@@ -108,12 +122,14 @@ def _ibans(text: str) -> Iterator[Found]:
 
 def _numbers(text: str, is_known: Callable[[str], bool]) -> Iterator[Found]:
     """From each piece on, the longest run of pieces that is an identifier."""
-    pieces = [piece.span() for piece in _PIECE.finditer(text)]
+    pieces = [piece.span() for piece in _PIECE.finditer(_set_apart(text))]
     done = 0
     for first, (start, _) in enumerate(pieces):
         ends: list[int] = []
         for begin, end in pieces[first : first + _MOST_DIGITS] if start >= done else ():
-            if (ends and text[ends[-1] : begin] != " ") or end - start > 2 * _MOST_DIGITS:
+            if (
+                ends and not _GAP.fullmatch(text, ends[-1], begin)
+            ) or end - start > 2 * _MOST_DIGITS:
                 break
             if len(ends) > 1 and end - begin == 1:  # Only a dialling code has a lone digit.
                 break
@@ -122,7 +138,7 @@ def _numbers(text: str, is_known: Callable[[str], bool]) -> Iterator[Found]:
         for end in reversed(ends):
             at = start if re.match(r"[^(]|\(\+?\d+\)", text[start:end]) else start + 1
             spelling = text[at:end].removesuffix(")")
-            kind, value = _kind_and_value(spelling, _before(text, at), is_first)
+            kind, value = _kind_and_value(_GAP.sub(" ", spelling), _before(text, at), is_first)
             if kind or is_known(value):
                 done = at + len(spelling)
                 yield Found(at, done, kind, value)
@@ -194,6 +210,10 @@ def _is_national_phone(spelling: str, before: str) -> bool:
         if phonenumbers.is_valid_number(number) and re.findall(r"\d+", usual)[1:] == groups:
             return True
     return False
+
+
+def _set_apart(text: str) -> str:
+    return _NO_PART.sub(lambda found: "\n" * len(found[0]), text)
 
 
 def _before(text: str, start: int) -> str:
