@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message
+from presto_prompt._messages import Message, tidy
 from presto_prompt._prompt import file
 from presto_prompt._prompt.conversation import transcript
 from presto_prompt._prompt.prompt import Model, Prompt
@@ -58,9 +58,9 @@ class LoadedPrompt(Prompt):
         values, history = {}, []
         for name, value in inputs.items():
             if _is_conversation(value):
-                history = [turn | {"content": turn.get("content") or ""} for turn in value]
+                history = [turn | {"content": _tidied(turn.get("content") or "")} for turn in value]
                 value = transcript(history).strip()
-            values[name] = _as_text(value)
+            values[name] = _as_text(value if name in self.template.variables else _tidied(value))
         return self.render(values, history)
 
     def request(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,6 +130,10 @@ def load(
 def _is_conversation(value: object) -> bool:
     turns = value if isinstance(value, list | tuple) else ()
     return bool(turns) and all(isinstance(turn, dict) and "role" in turn for turn in turns)
+
+
+def _tidied(value: Any) -> Any:
+    return tidy(value) if isinstance(value, str) else value
 
 
 def _as_text(value: object) -> str:

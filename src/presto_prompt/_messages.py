@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
+_PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
+
 
 class Message(TypedDict):
     """One chat turn. A last turn by the assistant is the start of the reply."""
@@ -17,6 +19,13 @@ class Message(TypedDict):
 
 Tools = dict[str, Any]
 """The fields of a request that offer tools: `tools`, and perhaps `tool_choice` and the like."""
+
+
+def tidy(text: str) -> str:
+    """A cell as a model gets it: with plain line ends, and no padding but a block's indent."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    inner = text.strip(_PADDING)
+    return text.rstrip(_PADDING).lstrip("\n") if "\n " in inner or "\n\t" in inner else inner
 
 
 def tokens_of_tools(tools: Tools | None) -> int:

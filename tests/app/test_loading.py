@@ -5,7 +5,7 @@ import json
 import pytest
 from support import shipping
 from support.runs import imported_by, record_of
-from support.server import HttpError, ScriptedServer
+from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, PrestoError, evaluate, load
 
@@ -95,6 +95,26 @@ def test_a_passing_failure_is_tried_again_and_a_refused_key_is_not(file, server)
     with pytest.raises(PrestoError, match="key"):
         prompt(ROW)
     assert len(server.requests) == sent + 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "limits", "answer"),
+    [
+        ({}, [64, 1024, 512], "whole"),
+        ({"max_tokens": 64}, [64], "cut"),
+        ({"params": {"max_tokens": 64}}, [64], "cut"),
+    ],
+)
+def test_a_cut_reply_gets_more_room_unless_the_limit_is_the_users(server, settings, limits, answer):
+    def script(body, index):
+        if body["max_tokens"] > 1000:
+            return HttpError(400, "max_tokens is too large")
+        return "whole" if body["max_tokens"] > 64 else Completion("cut", "length")
+
+    prompt = load(shipping.run(target="openai:m", base_url=server.url, **settings).folder)
+    server.script, sent = script, len(server.requests)
+    assert prompt({"ticket": "item 900"}) == answer
+    assert [request.body["max_tokens"] for request in server.requests[sent:]] == limits
 
 
 def test_a_prompt_of_a_function_gives_messages_and_calls_nothing():

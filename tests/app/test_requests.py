@@ -100,6 +100,15 @@ def test_the_requests_equal_those_that_were_scored(name, tmp_path):
                     assert server.requests[-1].body == expected, ask.__name__
 
 
+@pytest.mark.parametrize("pad", [" {} ", "{}\r\nBye\r\n", "\n  {}\n  Bye\n", "\ufeff{}\xa0"])
+def test_a_text_is_tidied_as_the_rows_were(pad):
+    sent, rows = [], [row | {"ticket": pad.format(row["ticket"])} for row in shipping.rows()]
+    result = shipping.run(rows, target=lambda m: sent.append(m) or shipping.answer(m, False))
+    prompt = load(result.folder)
+    were_sent = [prompt.messages({"ticket": row["ticket"]}) in sent for row in rows]
+    assert sum(were_sent) >= result.test.rows
+
+
 @pytest.mark.model
 def test_a_real_models_prompt_gives_the_replies_that_were_tested():
     kinds = {"animal": "cat dog horse cow owl fox", "fruit": "apple pear plum fig lime mango"}

@@ -2,9 +2,11 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from presto_prompt import _plugins
 from presto_prompt._errors import InputError, PrestoError
+from presto_prompt._eval.room import MOST_FOR_REASONING, ask_with_room, most_tokens
 from presto_prompt._messages import Message
 from presto_prompt._models.base import CallError, Reply, Request, Target
 from presto_prompt._models.endpoint import Endpoint
@@ -29,6 +31,9 @@ class Answerer:
         self._base_url = base_url or model.base_url
         self._params = {name: value for name, value in model.parameters.items() if name != "model"}
         self._limit = next((self._params[n] for n in LENGTH_FIELDS if n in self._params), 256)
+        self._gives_room = model.gives_room
+        if model.gives_room:  # An endpoint takes a limit among its parameters for a ceiling.
+            self._params |= {n: MOST_FOR_REASONING for n in LENGTH_FIELDS if n in self._params}
         self._local: Target | None = None
         if self._provider == "hf" and base_url is None:
             self._local = _plugins.load("hf")(self._name, {"stop": self._params.get("stop")})
@@ -75,19 +80,26 @@ class Answerer:
 
     async def _ask(self, target: Target, messages: list[Message]) -> Reply:
         request = Request(messages, self._limit, tools={} if self._template.has_tools else None)
-        pauses = iter(_PAUSES)
-        while True:
-            try:
-                reply = await target.complete(request)
-                break
-            except CallError as error:
-                if error.kind == "invalid":
-                    raise InputError(str(error)) from None
-                if error.kind == "denied" or (pause := next(pauses, None)) is None:
-                    raise PrestoError(str(error)) from None
-                await asyncio.sleep(min(error.retry_after or pause, _LONGEST_PAUSE))
+
+        def most(cut: Reply) -> int:
+            return most_tokens(cut, is_local=target.is_local) if self._gives_room else 0
+
+        reply = (await ask_with_room(partial(_with_retries, target), request, most)).reply
         if not reply.text and reply.outcome not in ("ok", "empty"):
             raise PrestoError(
                 f"{target.name} gave no answer: {reply.outcome}. {reply.detail}".strip()
             )
         return reply
+
+
+async def _with_retries(target: Target, request: Request) -> Reply:
+    pauses = iter(_PAUSES)
+    while True:
+        try:
+            return await target.complete(request)
+        except CallError as error:
+            if error.kind == "invalid":
+                raise InputError(str(error)) from None
+            if error.kind == "denied" or (pause := next(pauses, None)) is None:
+                raise PrestoError(str(error)) from None
+            await asyncio.sleep(min(error.retry_after or pause, _LONGEST_PAUSE))

@@ -7,7 +7,7 @@ from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._eval.program import Ask
 from presto_prompt._models.base import Reply, Request
 
-_MOST_FOR_REASONING = 16_384
+MOST_FOR_REASONING = 16_384
 _MOST_FOR_TEXT = 4096
 _MOST_FOR_LOCAL_TEXT = 256  # A small model that writes more is rambling, and each token is slow.
 _STEP_UP = 16
@@ -23,7 +23,7 @@ class Answered:
 def most_tokens(cut: Reply, *, is_local: bool) -> int:
     """The highest limit that a cut reply is worth. One with no text yet was still reasoning."""
     if not cut.text or cut.reasoning_tokens:
-        return _MOST_FOR_REASONING
+        return MOST_FOR_REASONING
     return _MOST_FOR_LOCAL_TEXT if is_local else _MOST_FOR_TEXT
 
 
@@ -34,7 +34,7 @@ async def ask_with_room(ask: Ask, request: Request, most: Callable[[Reply], int]
     """
     reply, limit, ceiling = await ask(request), request.max_tokens, None
     while reply.outcome == "truncated":
-        if (higher := min(most(reply), limit * _STEP_UP, ceiling or _MOST_FOR_REASONING)) <= limit:
+        if (higher := min(most(reply), limit * _STEP_UP, ceiling or MOST_FOR_REASONING)) <= limit:
             break
         try:
             again = await ask(replace(request, max_tokens=higher))

@@ -27,6 +27,8 @@ class Model:
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The request's body without its messages."""
     has_system_role: bool = True
+    gives_room: bool = False
+    """Whether a reply that the limit cuts off is asked again with a higher one."""
 
 
 @dataclass(frozen=True)

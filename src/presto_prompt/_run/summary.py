@@ -139,7 +139,14 @@ def _as_scored(prompt: Prompt, job: Job, target: Target, evaluator: Evaluator | 
     if target.takes_tools and all(row.tools == rows[0].tools for row in rows):
         parameters |= rows[0].tools or {}
     has_system_role = SYSTEM_ROLE not in target.adaptations()
-    return replace(prompt, model=Model(target.name, _address(target), parameters, has_system_role))
+    # A small local model that runs on past its label only rambles, and was scored as it was cut.
+    gives_room = (
+        evaluator is not None
+        and evaluator.gives_room
+        and not (target.is_local and evaluator.metric.must_equal_label)
+    )
+    model = Model(target.name, _address(target), parameters, has_system_role, gives_room)
+    return replace(prompt, model=model)
 
 
 def _saving(test: Paired) -> schema.Saving:
