@@ -3,6 +3,7 @@
 Every named model is a scripted server here, and the white box writes a made-up pool.
 """
 
+import csv
 import re
 import shlex
 import shutil
@@ -23,7 +24,7 @@ from presto_prompt._whitebox.pool import build, recipe
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples" / "README.md"]
 TICKETS = ROOT / "examples" / "tickets" / "tickets.csv"
-TEAMS = dict(line.rsplit(",", 1) for line in TICKETS.read_text().splitlines()[1:] if "," in line)
+TEAMS = {row["ticket"]: row["label"] for row in csv.DictReader(TICKETS.read_text().splitlines())}
 # Benchmarks and clusters have tests of their own, and capitals mark a synopsis.
 NOT_RUN = re.compile(r"presto bench|--ray|--shard|\b(RUN|DATA|MODEL)\b")
 
@@ -44,7 +45,7 @@ def reply(body, index):
     if "[[ ## label ## ]]" in text:
         return "[[ ## label ## ]]\nbug\n\n[[ ## completed ## ]]"
     asked = body["messages"][-1]["content"]  # An instruction may carry other tickets as examples.
-    right = [team for ticket, team in TEAMS.items() if ticket.strip('"') in asked]
+    right = [team for ticket, team in TEAMS.items() if ticket in asked]
     return right[0] if right and "level 9" in text else "bug"
 
 
@@ -63,7 +64,7 @@ def workplace(tmp_path, monkeypatch):
             if not isinstance(spec, str):
                 return real(spec, **settings)
             endpoint = Endpoint("openai", "m", base_url=server.url, price=(0.4, 1.6))
-            endpoint.name = spec
+            endpoint.name = spec.replace("hf:", "openai:")
             return endpoint
 
         monkeypatch.setattr(task, "make_target", redirect)
