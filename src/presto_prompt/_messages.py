@@ -21,10 +21,14 @@ Tools = dict[str, Any]
 """The fields of a request that offer tools: `tools`, and perhaps `tool_choice` and the like."""
 
 
+def trim(text: str) -> str:
+    return text.strip(_PADDING)
+
+
 def tidy(text: str) -> str:
     """A cell as a model gets it: with plain line ends, and no padding but a block's indent."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    inner = text.strip(_PADDING)
+    inner = trim(text)
     return text.rstrip(_PADDING).lstrip("\n") if "\n " in inner or "\n\t" in inner else inner
 
 

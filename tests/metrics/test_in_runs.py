@@ -51,3 +51,21 @@ def test_a_judge_is_asked_for_json_unless_its_server_refuses(refusal):
         judge = {"judge": "openai:j", "judge_base_url": server.url, "rubric": "Rate it 1 to 5."}
         result = evaluate(ROWS[:12], target=doubler, prompt="Do it.", quiet=True, **judge)
     assert (result.score, result.failed) == (0.25 if refusal else 0.75, 0)
+
+
+def test_a_cached_grade_in_text_is_not_bought_again_as_json(tmp_path, monkeypatch):
+    def script(body, index):
+        return '{"score": 1}' if "response_format" in body else "Score: 1"
+
+    def bought(out):
+        result = optimize(ROWS, target=doubler, out=out, max_calls=200, quiet=True, **settings)
+        spend = result.to_dict()["spend"]
+        return sum(s["calls"] for s in spend if (s["phase"], s["role"]) == ("search", "judge"))
+
+    with ScriptedServer(script) as server:
+        settings = {"prompt": "Do it.", "candidates": ["Double it."], "whitebox": "none"}
+        settings |= {"judge": "openai:j", "judge_base_url": server.url}
+        with monkeypatch.context() as earlier:
+            earlier.setattr("presto_prompt._metrics.judge.JudgeMetric.judge_format", None)
+            assert bought(tmp_path / "first") > 10
+        assert bought(tmp_path / "second") <= 3  # to see that the judge is the same

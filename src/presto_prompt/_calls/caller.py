@@ -85,9 +85,7 @@ class Caller:
         """The same request is answered once in a run, however often and whenever it is asked."""
         ledger, cache = self._accounts.ledger, self._accounts.cache
         key = key or self.key(request)
-        cacheable = (
-            self._identity is not None and not self._older_name and phase not in _FRESH_PHASES
-        )
+        cacheable = self._uses_cache(phase)
         async with self._buying.setdefault(key, asyncio.Lock()):
             cached = cache.get(self._model, key) if cacheable else None
             if (reply := ledger.replies.get(key)) is not None:
@@ -111,6 +109,14 @@ class Caller:
             self.known_good = request
             self.target.trust_parameters()
         return reply
+
+    def has_reply(self, request: Request, phase: Phase | None) -> bool:
+        """Whether the ledger, or in this phase the cache, holds one."""
+        key, ledger = self.key(request), self._accounts.ledger
+        if key in ledger.replies or key in ledger.inherited:
+            return True
+        may_be_cached = phase not in (None, "check") and self._uses_cache(phase)
+        return may_be_cached and self._accounts.cache.get(self._model, key) is not None
 
     def stored(self, key: str) -> Reply:
         """The reply that the ledger holds. Raises `LostError` if it has none."""
@@ -147,6 +153,9 @@ class Caller:
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
         price = self.target.price(size, request.max_tokens)
         return None if price is None else max(price * CACHE_WRITE_SURCHARGE, self._dearest)
+
+    def _uses_cache(self, phase: Phase | None) -> bool:
+        return self._identity is not None and not self._older_name and phase not in _FRESH_PHASES
 
     async def _recheck_ledger(self) -> bool:
         recheck, samples = Recheck(self._ledger_probes), self._samples.earlier()

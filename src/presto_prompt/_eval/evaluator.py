@@ -126,14 +126,11 @@ class Evaluator:
             costs.append(self.judge.worst_cost(request))
         return max(cost or 0 for cost in costs)
 
-    def judge_request(self, question: list[Message]) -> Request:
-        """It asks for a structured reply, unless the run has paid for one in text already."""
+    def judge_request(self, question: list[Message], phase: Phase | None = None) -> Request:
+        """It asks for a structured reply, unless one in text has been paid for already."""
         assert self.judge is not None
         plain = Request(question, self.judge_max_tokens, self.sample)
-        if (
-            self.judge.key(plain) in self.session.ledger.replies
-            or not self.judge.target.takes_format
-        ):
+        if not self.judge.target.takes_format or self.judge.has_reply(plain, phase):
             return plain
         return replace(plain, response_format=self.metric.judge_format)
 
@@ -181,7 +178,7 @@ class Evaluator:
     ) -> Grade | Gap:
         async def ask_judge(question: list[Message]) -> str:
             assert self.judge is not None
-            request = self.judge_request(question)
+            request = self.judge_request(question, phase)
             most = partial(most_tokens, is_local=self.judge.target.is_local)
             ask = self._ask(self.judge, phase, keys)
             return (await ask_with_room(ask, request, most)).reply.text

@@ -44,8 +44,8 @@ def open_run(folder: Path) -> Iterator[Ledger]:
     others = [name for name in (POOL, REPORT, RESULT, TASK, PROMPT) if (folder / name).exists()]
     if others and not (folder / LEDGER).exists():
         raise InputError(
-            f"{folder} is not a run's folder, and a run would overwrite its {others[0]}. "
-            "Choose another --out."
+            f"{folder} has no {LEDGER}, so it is not a run's folder or has lost its accounts, and "
+            f"a run would overwrite its {others[0]}. Choose another --out."
         )
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)

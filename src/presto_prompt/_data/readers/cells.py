@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from presto_prompt._data.readers import limits
 from presto_prompt._errors import InputError
+from presto_prompt._messages import tidy
 
-_PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 _BROKEN = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -25,10 +25,6 @@ class WrittenNumber(float):
         return number
 
 
-def trim(text: str) -> str:
-    return text.strip(_PADDING)
-
-
 def cell_text(value: object) -> str:
     """Missing values give the empty text, and lists and objects give JSON."""
     if not isinstance(value, str):
@@ -39,9 +35,7 @@ def cell_text(value: object) -> str:
         return value.strip(" ")
     if broken := _BROKEN.search(value):
         raise InputError(f"a cell holds {broken[0]!r}, which is not a character. Remove it.")
-    text = value.replace("\r\n", "\n").replace("\r", "\n")
-    is_indented_block = "\n " in trim(text) or "\n\t" in trim(text)
-    return text.rstrip(_PADDING).lstrip("\n") if is_indented_block else trim(text)
+    return tidy(value)
 
 
 def simplify(value: Any, depth: int = 0) -> Any:

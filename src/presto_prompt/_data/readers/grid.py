@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from presto_prompt._data.readers import names
-from presto_prompt._data.readers.cells import trim
 from presto_prompt._data.readers.table import Table, places, quoted
 from presto_prompt._errors import InputError
+from presto_prompt._messages import trim
 
 GridRow = tuple[int, list[str]]
 HEADER_WITHIN_ROWS = 50

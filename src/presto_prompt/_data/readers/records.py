@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from presto_prompt._data.readers import limits
-from presto_prompt._data.readers.cells import trim
 from presto_prompt._data.readers.table import Cells, Table, quoted
 from presto_prompt._errors import InputError
+from presto_prompt._messages import trim
 
 _WRAPPERS = ("examples", "data", "rows", "tests", "records", "items", "testdata")
 _ROW_KEYS = ("messages", "conversations", "contents", "vars")
