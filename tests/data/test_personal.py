@@ -126,6 +126,21 @@ def test_other_numbers_stay(text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "4158672671 is my phone",
+        "4158672671 (mobile)",
+        "Ann-415-867-2671",
+        "415-867-2671-home",
+        "https://wa.me/4915112342671",
+        "sms?to=%2B14158672671&x=1",
+    ],
+)
+def test_a_phone_number_in_a_name_or_a_link_or_named_after_it_is_masked(text):
+    assert "2671" not in mask(text)
+
+
+@pytest.mark.parametrize(
     ("text", "answer"),
     [
         ("(415) 867-2671", "+14158672671"),

@@ -32,6 +32,7 @@ def demo(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
             "pool_size": 96,
             "max_calls": 280,
             "prompt": _DEMO_PROMPT,
+            "rewrite": True,
             "out": out,
         }
         _run(bundled | arguments, dry_run, as_json)

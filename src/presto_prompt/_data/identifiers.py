@@ -60,9 +60,12 @@ _NO_PART = re.compile(
         | card | visa | amex | iban | account | acct ) [-_]? (?=[-+(]*[0-9]|(?<=iban)[a-z]{2}[0-9])
     | \b_{1,3} (?=[+(0-9]) | (?<=[0-9]) _{1,3}\b  # Markdown's emphasis
     | (?<=[0-9]{4}) [,/] (?=[01][0-9]/[0-9]{2}) (?<=[-. 0-9]{11}.)  # before a card's expiry date
+    | (?<=[a-z]) - (?=[0-9]{3}-[0-9]{3}-[0-9]{4}\b) | (?<=[0-9]{3}-[0-9]{3}-[0-9]{4}) - (?=[a-z])
     | (?<=[-.][0-9]{4}) / (?=[0-9]{3}[-.])  # between two phone numbers""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PHONE_LINK = re.compile(r"(?:%2B|wa\.me/)(?=[0-9])", re.IGNORECASE)
+_NAMED_AFTER = re.compile(r" (?:is (?:my|our|the) |\()(?:phone|mobile|cell|number)", re.IGNORECASE)
 _GAP = re.compile(" - |  ?")  # between the pieces of one number
 
 
@@ -81,6 +84,7 @@ def find_identifiers(
     """In order, with other numbers if their value `is_known`. `heading` is a column's name."""
     text = re.sub(r"[^\0-\x7f]", lambda found: as_typed(found[0])[:1] or " ", text)
     text = re.sub(r"\\(?:[\\nrtbf]|u[0-9a-fA-F]{4})", lambda found: "\n" * len(found[0]), text)
+    text = _PHONE_LINK.sub(lambda found: "tel".rjust(len(found[0])), text)
     # A column's name speaks of a cell that is only a value, so it is read as the words before it.
     heading = "" if re.search(r"[^\W\d]{5}", text) else f"{heading}: "
     text = heading + text
@@ -138,7 +142,8 @@ def _numbers(text: str, is_known: Callable[[str], bool]) -> Iterator[Found]:
         for end in reversed(ends):
             at = start if re.match(r"[^(]|\(\+?\d+\)", text[start:end]) else start + 1
             spelling = text[at:end].removesuffix(")")
-            kind, value = _kind_and_value(_GAP.sub(" ", spelling), _before(text, at), is_first)
+            before = "phone " if _NAMED_AFTER.match(text, end) else _before(text, at)
+            kind, value = _kind_and_value(_GAP.sub(" ", spelling), before, is_first)
             if kind or is_known(value):
                 done = at + len(spelling)
                 yield Found(at, done, kind, value)
@@ -194,7 +199,8 @@ def _is_national_phone(spelling: str, before: str) -> bool:
 
     groups = re.findall(r"\d+", spelling)
     size = sum(map(len, groups))
-    if size > 12 or (len(groups) > 2 and min(map(len, groups[1:])) == 1):
+    most = 15 if before.endswith("tel") else 12  # There, it may begin with its country's code.
+    if size > most or (len(groups) > 2 and min(map(len, groups[1:])) == 1):
         return False
     if _PHONE_CUE.search(before):
         return size >= 8 or (size == 7 and len(groups) == 2)
