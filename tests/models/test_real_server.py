@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import openai
 import pytest
@@ -6,7 +7,8 @@ from support.asking import ask, ask_together
 from support.real_server import MODEL, needs_real_server, real_server
 from support.runs import record_of
 
-from presto_prompt import optimize
+from presto_prompt import load, optimize
+from presto_prompt._metrics.judge import JudgeMetric
 from presto_prompt._models.base import Request
 from presto_prompt._models.endpoint import Endpoint
 
@@ -80,3 +82,10 @@ def test_a_whole_optimisation_and_its_export(url, tmp_path):
     with openai.OpenAI(base_url=url, api_key="none") as client:
         reply = client.chat.completions.create(messages=messages, **result.to_dict()["parameters"])
     assert reply.choices[0].message.content.strip() == row["winner"]["reply"]
+    assert load(tmp_path)(row["inputs"]) == row["winner"]["reply"]
+
+
+def test_a_judge_whose_server_takes_no_format_is_asked_for_text(url):
+    judge = Endpoint("openai", MODEL, base_url=url)
+    reply = ask(judge, replace(capital_of("France"), response_format=JudgeMetric.judge_format))
+    assert reply.outcome == "ok" and "Paris" in reply.text
