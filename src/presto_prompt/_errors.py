@@ -20,3 +20,12 @@ class StoppedError(PrestoError):
 
 class CapReachedError(StoppedError):
     """The same call would stop again, since a cap is spent."""
+
+
+def newer_format(path: object, version: object, newest: int, kind: str | None = None) -> InputError:
+    """The error for a file that a later release wrote."""
+    has = f"is a {kind} of" if kind else "has"
+    return InputError(
+        f"{path} {has} format {version}, and this release reads up to {newest}. "
+        "Upgrade presto-prompt."
+    )

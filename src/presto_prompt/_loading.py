@@ -43,7 +43,7 @@ class LoadedPrompt(Prompt):
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names that every row must give."""
-        return self.template.columns + self.template.variables
+        return self.template.inputs
 
     @property
     def prompts(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema
 from pydantic_core import core_schema
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._files import write_whole
 from presto_prompt._prompt import file
 from presto_prompt._prompt.prompt import Prompt
@@ -40,10 +40,7 @@ def reading(path: Path, newest: int, remedy: str) -> Iterator[dict[str, Any]]:
     try:
         value = json.loads(path.read_bytes())
         if value["version"] > newest:
-            raise InputError(
-                f"{path} has format {value['version']}, and this release reads up to {newest}. "
-                "Upgrade presto-prompt."
-            )
+            raise newer_format(path, value["version"], newest)
         yield value
     except InputError:
         raise

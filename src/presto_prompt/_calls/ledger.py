@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._files import write_whole
 from presto_prompt._models.base import Reply
 
@@ -86,10 +86,7 @@ class Ledger:
     def _open(self, path: Path | None) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade presto-prompt."
-            )
+            raise newer_format(path, version, FORMAT_VERSION)
         if version < 1:
             raise ValueError("it is empty")
         if self._db.execute("PRAGMA quick_check").fetchall() != [("ok",)]:

@@ -36,7 +36,7 @@ class Answerer:
             self._params |= {n: MOST_FOR_REASONING for n in LENGTH_FIELDS if n in self._params}
         self._local: Target | None = None
         if self._provider == "hf" and base_url is None:
-            self._local = _plugins.load("hf")(self._name, {"stop": self._params.get("stop")})
+            self._local = self._open_local()
         elif self._provider == "hf":
             self._provider = "openai"
         elif self._provider not in PRESETS:
@@ -69,7 +69,7 @@ class Answerer:
     def _open(self) -> Target:
         """A target serves one event loop. Local weights stay loaded between them."""
         if self._local is not None:
-            return _plugins.load("hf")(self._name, {"stop": self._params.get("stop")})
+            return self._open_local()
         return Endpoint(
             self._provider,
             self._name,
@@ -77,6 +77,9 @@ class Answerer:
             api_key=self._api_key,
             params={"temperature": None, **self._params},
         )
+
+    def _open_local(self) -> Target:
+        return _plugins.load("hf")(self._name, {"stop": self._params.get("stop")})
 
     async def _ask(self, target: Target, messages: list[Message]) -> Reply:
         request = Request(messages, self._limit, tools={} if self._template.has_tools else None)

@@ -25,7 +25,7 @@ class Looks:
 
 
 def look_name(ledger: Ledger, winner: Prompt, rows: int) -> str:
-    turns = [text for pair in winner.example_turns for text in pair]
+    turns = winner.turn_texts
     chosen = [winner.nearest.count, winner.nearest.bank.name] if winner.nearest else []
     return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others, *chosen])
 

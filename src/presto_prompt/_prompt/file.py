@@ -10,7 +10,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._prompt.bank import Bank, Nearest
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Model, Prompt
@@ -36,10 +36,7 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
         if value["format"] != FORMAT:
             raise KeyError("format")
         if value["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {value['version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade presto-prompt."
-            )
+            raise newer_format(path, value["version"], FORMAT_VERSION)
         prompt = from_json(value)
         _check_types(prompt)
         return prompt, dict(value["evidence"])
@@ -54,7 +51,7 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
 def _check_types(prompt: Prompt) -> None:
     """Renders a row, so that a fault shows and a bank is indexed before the app's first request."""
     model, template = prompt.model or Model(""), prompt.template
-    messages = prompt.render(dict.fromkeys(template.columns + template.variables, ""))
+    messages = prompt.render(dict.fromkeys(template.inputs, ""))
     texts = [model.name, model.base_url or "", *(turn["role"] for turn in messages)]
     if not (isinstance(model.parameters, dict) and all(isinstance(text, str) for text in texts)):
         raise TypeError

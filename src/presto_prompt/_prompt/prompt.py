@@ -95,7 +95,7 @@ class Prompt:
 
     def open_messages(self) -> list[Message]:
         """The request, with `{{name}}` where each value goes, and no chosen example."""
-        names = self.template.columns + self.template.variables
+        names = self.template.inputs
         return replace(self, nearest=None).render({name: placeholder(name) for name in names})
 
     def as_given(self) -> str | list[Message]:
@@ -132,6 +132,11 @@ class Prompt:
     def example_turns(self) -> list[tuple[str, str]]:
         """Each example that is sent as a user's turn and its reply."""
         return demos.as_turns(self.examples, self.template) if self.as_turns else []
+
+    @property
+    def turn_texts(self) -> list[str]:
+        """The example turns as one list: a user's text, its reply, the next text, and so on."""
+        return [text for pair in self.example_turns for text in pair]
 
     @property
     def length(self) -> int:

@@ -69,11 +69,16 @@ class Template:
         return self.slots[-1]
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names that every request needs a value for."""
+        return self.columns + self.variables
+
+    @property
     def fields(self) -> tuple[str, ...]:
         """The names that the prompt's own text fills in."""
         if self.is_program:
             return ()
-        return self.variables if self.layout else self.columns + self.variables
+        return self.variables if self.layout else self.inputs
 
     def parse(self, source: str) -> tuple[Part, ...]:
         return parse(source, self.syntax, self.fields)

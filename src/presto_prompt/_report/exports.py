@@ -65,7 +65,7 @@ def _for_promptfoo(record: Record, prompt: Prompt) -> str:
 
 def _require_no_stray_placeholder(prompt: Prompt) -> None:
     """In these forms, an example that holds `{{column}}` could not be told from the real one."""
-    blanks = dict.fromkeys(prompt.template.columns + prompt.template.variables, "")
+    blanks = dict.fromkeys(prompt.template.inputs, "")
     if any(fill(turn["content"], blanks) != turn["content"] for turn in prompt.render(blanks)):
         raise InputError(
             "The prompt's own text spells one of its placeholders, which your code would fill in "

@@ -38,7 +38,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def config(details: Details, prompt: Prompt) -> str:
     assert prompt.model is not None
-    variables = variable_names(prompt.template.columns + prompt.template.variables)
+    variables = variable_names(prompt.template.inputs)
     messages = [
         {"role": turn["role"], "content": with_variables(turn["content"], variables)}
         for turn in prompt.open_messages()

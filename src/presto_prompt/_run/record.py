@@ -325,12 +325,7 @@ class Record(Stored):
     def _winners_entry(self) -> tuple[str, list[str], dict[str, str], int] | None:
         if (winner := self.details.winner) is None:
             return None
-        return winner.text, turns_of(winner), dict(winner.others), chosen_by(winner)
-
-
-def turns_of(prompt: Prompt) -> list[str]:
-    """A user's text, its reply, the next text, and so on."""
-    return [text for pair in prompt.example_turns for text in pair]
+        return winner.text, winner.turn_texts, dict(winner.others), chosen_by(winner)
 
 
 def chosen_by(prompt: Prompt) -> int:

@@ -275,7 +275,7 @@ def _candidates(history: History) -> list[schema.CandidateRecord]:
             score=None if math.isnan(means.get(number, math.nan)) else means[number],
             has_format=bool(prompt.format),
             examples=len(prompt.examples),
-            turns=schema.turns_of(prompt),
+            turns=prompt.turn_texts,
             tokens=usage.tokens if (usage := history.usage_of(number)) else None,
             cost=usage.cost if usage else None,
             others=dict(prompt.others),

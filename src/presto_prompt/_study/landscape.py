@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._files import write_whole
 
 FORMAT_VERSION = 1
@@ -53,10 +53,7 @@ class Landscape:
                 f"Cannot read {path} as a landscape ({error}). Give a NumPy archive with the "
                 "arrays features, group and scores, as `presto bench record` writes."
             ) from error
-        raise InputError(
-            f"{path} is a landscape of format {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade presto-prompt."
-        )
+        raise newer_format(path, version, FORMAT_VERSION, "landscape")
 
     @classmethod
     def _checked(cls, arrays: dict[str, np.ndarray]) -> "Landscape":

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._files import write_whole
 from presto_prompt._hashing import digest
 
@@ -113,7 +113,4 @@ def _load(path: Path, kind: type[Stored]) -> Stored:
         raise InputError(
             f"{path} is damaged, or no file of a study. Remove it, and it will be made again."
         ) from error
-    raise InputError(
-        f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-        "Upgrade presto-prompt."
-    )
+    raise newer_format(path, version, FORMAT_VERSION)

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from presto_prompt._errors import InputError
+from presto_prompt._errors import InputError, newer_format
 from presto_prompt._files import write_whole
 
 FORMAT_VERSION = 1
@@ -79,10 +79,7 @@ class Pool:
             with safe_open(path, "np") as file:
                 header = json.loads((file.metadata() or {})["presto_pool"])
                 if header["version"] > FORMAT_VERSION:
-                    raise InputError(
-                        f"{path} is a pool of format {header['version']}, and this release reads "
-                        f"up to {FORMAT_VERSION}. Upgrade presto-prompt."
-                    )
+                    raise newer_format(path, header["version"], FORMAT_VERSION, "pool")
                 group, features = file.get_tensor("group"), file.get_tensor("features")
             pool = cls(
                 header["instructions"], group, features, header["exemplar_keys"], header["origin"]
