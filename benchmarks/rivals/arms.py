@@ -117,6 +117,9 @@ def _earlier(task: Task, flags: argparse.Namespace) -> Found:
 
 ARMS: dict[str, Callable[[Task, argparse.Namespace], Found]] = {
     "prompt": lambda task, flags: Found(task.job.task.baseline),
+    "step-by-step": lambda task, flags: Found(
+        task.with_text(f"{task.job.task.baseline.text} Think step by step.")
+    ),
     "auto": lambda task, flags: _found(_auto(task, flags.calls)),
     "auto-tenth": lambda task, flags: _found(_auto(task, flags.calls // 10)),
     "runtime": lambda task, flags: _found(_auto(task, flags.calls, runtime=True)),

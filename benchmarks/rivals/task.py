@@ -15,6 +15,7 @@ from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._messages import estimate_tokens
+from presto_prompt._metrics.default import LETTER, QUANTITY
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.job import Job, open_job
 from presto_prompt._settings.models import make_proposer
@@ -22,6 +23,8 @@ from presto_prompt._settings.settings import Optimize
 from presto_prompt._task.rows import fields_of
 from presto_prompt._task.task import demo_of
 from presto_prompt._writers.proposer import Proposer
+
+_TOKENS_TO_REASON_IN = 400
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Task:
 
     def with_turns(self, rows: Iterable[Example]) -> Prompt:
         """The starting prompt, with these rows as chat turns."""
-        return replace(self.job.task.baseline, examples=tuple(map(demo_of, rows)), as_turns=True)
+        task = self.job.task
+        examples = tuple(demo_of(row, task.privacy) for row in rows)
+        return replace(task.baseline, examples=examples, as_turns=True)
 
 
 @contextmanager
@@ -76,6 +81,8 @@ def open_task(name: str, flags: argparse.Namespace) -> Iterator[Task]:
 
 def _reply_limit(answers: Sequence[str]) -> int:
     """Room for any reply that could score. JSON may be indented, and list keys that are absent."""
+    if all(QUANTITY.fullmatch(answer) or LETTER.fullmatch(answer) for answer in answers):
+        return _TOKENS_TO_REASON_IN
     longest = max(map(estimate_tokens, answers))
     return 6 * longest if any(map(fields_of, answers)) else longest * 3 // 2 + 4
 
