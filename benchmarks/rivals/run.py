@@ -38,6 +38,7 @@ def parser_of_flags(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--base-url")
     parser.add_argument("--writer", help="By default, the target")
     parser.add_argument("--writer-base-url")
+    parser.add_argument("--metric", help="By default, the one that the labels suggest")
     parser.add_argument("--rubric", help="The writer then judges the replies by it")
     parser.add_argument("--task", nargs="+", required=True)
     parser.add_argument("--test-rows", type=int, default=150)

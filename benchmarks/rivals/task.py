@@ -56,6 +56,7 @@ def open_task(name: str, flags: argparse.Namespace) -> Iterator[Task]:
         "test": test[: flags.test_rows],
         "prompt": (source / "prompt.txt").read_text().strip(),
         "max_tokens": _reply_limit([row["output"] for row in train]),
+        "metric": flags.metric,
         "target": flags.target,
         "base_url": flags.base_url,
         "proposer": flags.writer or flags.target,
