@@ -55,7 +55,7 @@ class TwoSteps(dspy.Module):
 
 
 def make_lm(url, model="scripted", **options):
-    options |= {"model_type": "chat", "cache": False, "num_retries": 0}
+    options = {"model_type": "chat", "cache": False, "num_retries": 0} | options
     return dspy.LM(f"openai/{model}", api_base=url, api_key="unused", **options)
 
 
@@ -99,6 +99,57 @@ def test_an_unclear_gain_changes_nothing():
     result = compiled.presto_results["self"]
     assert (result.verdict, result.winner) == ("unclear", SHOUT)
     assert compiled.signature.instructions == dspy.Predict("word -> answer").signature.instructions
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        lambda gold, pred, trace: trace is None and exact(gold, pred),
+        lambda gold, pred, trace, pred_name, pred_trace: dspy.Prediction(
+            score=exact(gold, pred) and (trace, pred_name, pred_trace) == (None,) * 3
+        ),
+        lambda gold, pred, trace=None, weight=1: weight * exact(gold, pred),
+    ],
+)
+def test_the_signatures_of_dspys_own_optimisers_are_taken(metric):
+    optimizer = Presto(metric, whitebox="none", candidates=[SHOUT], quiet=True)
+    student = dspy.Predict("word -> answer")
+    with serving():
+        compiled = optimizer.compile(student, trainset=TRAIN, teacher=None, valset=VAL)
+    test = compiled.presto_results["self"].test
+    assert (test.baseline, test.score) == (0, 1)
+
+
+def test_better_together_may_pass_its_teacher_on():
+    optimizer = Presto(exact, whitebox="none", candidates=[SHOUT], quiet=True)
+    student = dspy.Predict("word -> answer")
+    with serving():
+        student.set_lm(dspy.settings.lm)
+        compiled = dspy.BetterTogether(exact, p=optimizer).compile(
+            student, trainset=TRAIN, teacher=student.deepcopy(), valset=VAL, strategy="p"
+        )
+    assert compiled.signature.instructions == SHOUT
+
+
+@pytest.mark.parametrize("has_valset", [True, False])
+def test_dspys_cache_answers_the_search_and_never_the_sealed_test(has_valset):
+    class OwnLm(dspy.Module):
+        def __init__(self):
+            self.ask = dspy.Predict("word -> answer")
+
+        def forward(self, word):
+            with dspy.context(lm=lm):
+                return self.ask(word=word)
+
+    cache = dspy.cache
+    rows = {} if has_valset else {"trainset": examples(range(60)), "valset": None}
+    with serving() as server:
+        lm = make_lm(server.url, f"cached-{has_valset}", cache=True)
+        compile_(OwnLm(), **rows)
+        server.requests.clear()
+        test = compile_(OwnLm(), **rows).presto_results["ask"].test
+    assert len(server.requests) == 2 * test.rows > 0
+    assert dspy.cache is cache
 
 
 def test_several_predictors_and_a_judging_metric_share_one_cap():
@@ -212,6 +263,8 @@ def test_the_white_box_sees_each_predictors_own_inputs_and_outputs(monkeypatch):
         ({"candidates": {"frist": [SHOUT]}}, "names 'frist'. Use one of: self"),
         ({"trainset": [dspy.Example(word="a")]}, r"trainset\[0\] has no input fields"),
         ({"valset": []}, "valset is empty"),
+        ({"metric": lambda prediction: 1}, r"as in metric\(example, prediction\)"),
+        ({"metric": "exact"}, "must be a function"),
     ],
 )
 def test_mistakes_are_refused_before_any_call(options, message):

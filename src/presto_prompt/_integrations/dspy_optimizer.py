@@ -18,7 +18,13 @@ from presto_prompt._errors import CapReachedError, InputError
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._files import cache_dir
 from presto_prompt._integrations.dspy_rows import INPUT, OUTPUT, Rows, seen_by
-from presto_prompt._integrations.dspy_runner import Runner, Turnstile, with_instructions
+from presto_prompt._integrations.dspy_runner import (
+    Runner,
+    Turnstile,
+    testing_afresh,
+    with_instructions,
+    with_two_arguments,
+)
 from presto_prompt._models.resolve import ModelSpec
 from presto_prompt._results import Result
 from presto_prompt._settings.extras import explaining_missing_packages
@@ -37,7 +43,7 @@ class Presto(Teleprompter):
 
     Args:
         metric: `metric(example, prediction)`: a bool, a number from 0 to 1, or a prediction with
-            such a `score`, and perhaps `feedback` for the proposer.
+            such a `score`, and perhaps `feedback` for the proposer. Further arguments are None.
         max_calls: A hard cap on the LM calls of one `compile`, the metric's included.
         proposer: The `dspy.LM`, or the name of a model, that writes instructions. By default it
             is the program's own LM, unless `whitebox` or `pool_size` is given.
@@ -61,8 +67,7 @@ class Presto(Teleprompter):
         out: str | PathLike[str] | None = None,
         quiet: bool = False,
     ) -> None:
-        if not callable(metric):
-            raise InputError("metric must be a function, as in metric(example, prediction).")
+        self._grade = with_two_arguments(metric)
         self._metric, self._candidates, self._proposer = metric, candidates, proposer
         is_default = whitebox == "auto" and pool_size is None
         self._proposes = is_default or proposer is not None
@@ -84,19 +89,22 @@ class Presto(Teleprompter):
         student: dspy.Module,
         *,
         trainset: Sequence[dspy.Example],
+        teacher: dspy.Module | None = None,
         valset: Sequence[dspy.Example] | None = None,
     ) -> dspy.Module:
         """A copy of `student`, whose `presto_results` holds a `Result` by predictor name.
 
-        `valset` is the sealed test. Without it, about a third of `trainset` is.
+        `valset` is the sealed test. Without it, about a third of `trainset` is. A `teacher`
+        is not used, since no demos are made.
         """
         program, rows = student.deepcopy(), Rows(trainset, valset)
-        given, runner = self._candidates_by_name(program), Runner(program, self._metric, rows)
+        given, runner = self._candidates_by_name(program), Runner(program, self._grade, rows)
         predictors = {name: p for name, p in program.named_predictors() if name in given}
 
         def alternatives(
             task: Task, evaluator: Evaluator, composer: Composer
         ) -> dict[str, list[str]]:
+            runner.sealed = {row.inputs[INPUT] for row in task.test}
             pools = self._pools(predictors, rows, runner, task, evaluator) if self._builds else {}
             return {
                 slot.name: given[slot.name]
@@ -113,7 +121,7 @@ class Presto(Teleprompter):
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="dspy-", dir=parent))
         try:
-            with explaining_missing_packages(), sigterm_as_ctrl_c():
+            with explaining_missing_packages(), sigterm_as_ctrl_c(), testing_afresh():
                 result = optimize_in(folder, settings, alternatives)
         except CapReachedError:
             warnings.warn(

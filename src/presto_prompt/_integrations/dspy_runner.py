@@ -1,9 +1,11 @@
 """A DSPy program as a function of named prompts, with its metric."""
 
+import inspect
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -39,6 +41,39 @@ def with_instructions(program: dspy.Module, texts: Mapping[str, str]) -> dspy.Mo
     return copy
 
 
+def with_two_arguments(metric: Any) -> Callable[[dspy.Example, object], Any]:
+    """The metric, given None for any `trace`, `pred_name` and `pred_trace` that it requires."""
+    for count in range(4):
+        with suppress(TypeError):
+            inspect.signature(metric).bind(None, None, *(rest := [None] * count))
+            return lambda example, prediction: metric(example, prediction, *rest)
+    raise InputError("metric must be a function, as in metric(example, prediction).")
+
+
+class _Cache:
+    """DSPy's cache, but with no reply for a sealed row, whose two sides must be asked alike."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def get(self, *args: Any, **kwargs: Any) -> Any:
+        return None if dspy.settings.get("is_sealed") else self._cache.get(*args, **kwargs)
+
+
+@contextmanager
+def testing_afresh() -> Iterator[None]:
+    """Every LM reads `dspy.cache`, also one that a program keeps to itself."""
+    cache = dspy.cache
+    dspy.cache = _Cache(cache)
+    try:
+        yield
+    finally:
+        dspy.cache = cache
+
+
 class Turnstile:
     """Stands in for the target. DSPy makes its own calls, and each is first let through here."""
 
@@ -70,6 +105,7 @@ class Runner:
         self._variant = lru_cache(32)(lambda texts: with_instructions(program, dict(texts)))
         self._copying = threading.Lock()
         self._traces: dict[object, Trace] = {}
+        self.sealed: set[str] = set()
         self.grades: dict[tuple[str, str], Any] = {}
         """By row and output. A run is graded at once, since the metric needs the prediction."""
         self.calls_on: dict[str, dict[str, tuple[Any, Any]]] = {}
@@ -93,7 +129,7 @@ class Runner:
         finished, pauses = len(self._traces), iter(_PAUSES)
         while True:
             try:
-                with dspy.context(trace=[]):
+                with dspy.context(trace=[], is_sealed=row in self.sealed):
                     return self._run(program, row)
             except LMError as error:
                 said = f"The LM raised {type(error).__name__}: {error}"
