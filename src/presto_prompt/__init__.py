@@ -1,6 +1,6 @@
 """Find a better instruction for an LLM, for few paid calls, and learn whether the gain is real.
 
-The names below, `presto_prompt.search` and `presto_prompt.dspy` are the public interface.
+The names below and the modules `search`, `dspy` and `promptfoo` are the public interface.
 """
 
 from importlib import import_module

@@ -81,7 +81,7 @@ class Result:
         winner: bool = False,
     ) -> str:
         """What `presto export` prints. With `winner`, the winner, whatever the verdict."""
-        return exports.export(self._record, format, winner=winner)
+        return exports.export(self._record, self.folder, format, winner=winner)
 
     def to_dict(self) -> dict[str, Any]:
         """What `presto optimize --json` prints."""

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import subprocess
+import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import jinja2
 import pytest
 import yaml
 from support.server import ScriptedServer
 
+from presto_prompt import InputError, optimize
 from presto_prompt._report import exports
 from presto_prompt._run.record import Record
 
@@ -32,7 +36,7 @@ def awkward(make_record):
 
 
 def export(record, format):
-    return exports.export(Record.of_json(record), format)
+    return exports.export(Record.of_json(record), Path("no folder"), format)
 
 
 def change_model(record, **changes):
@@ -128,32 +132,29 @@ def test_functions_are_named_as_missing(make_record):
     assert export(record, "promptfoo").count("a Python function") == 2
 
 
+def evaluate_config(config, server, folder):
+    """Return promptfoo's result for each row."""
+    (folder / "config.yaml").write_text(config, "utf-8")
+    # promptfoo reports even that telemetry is off. This proxy refuses to pass anything on.
+    proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), server.url.removesuffix("/v1"))
+    switches = (f"PROMPTFOO_DISABLE_{name}" for name in ("TELEMETRY", "UPDATE", "SHARING"))
+    environment = proxies | dict.fromkeys(switches, "1") | {"NO_PROXY": "127.0.0.1"}
+    environment |= {"PATH": os.environ["PATH"], "HOME": str(folder), "OPENAI_API_KEY": "secret"}
+    command = [PROMPTFOO, "eval", "-c", "config.yaml", "-o", "out.json", "--no-cache", "-j", "1"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode in (0, 100), done.stdout + done.stderr
+    results = json.loads((folder / "out.json").read_bytes())["results"]
+    assert results["stats"]["errors"] == 0, done.stdout
+    return results["results"]
+
+
 def run_promptfoo(record, script, folder):
     """Return whether each row passed, and the requests."""
     with ScriptedServer(script) as server:
         change_model(record, base_url=server.url)
-        (folder / "config.yaml").write_text(export(record, "promptfoo"), "utf-8")
-        # promptfoo reports even that telemetry is off. This proxy refuses to pass anything on.
-        proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), server.url.removesuffix("/v1"))
-        switches = (f"PROMPTFOO_DISABLE_{name}" for name in ("TELEMETRY", "UPDATE", "SHARING"))
-        environment = proxies | dict.fromkeys(switches, "1") | {"NO_PROXY": "127.0.0.1"}
-        environment |= {"PATH": os.environ["PATH"], "HOME": str(folder), "OPENAI_API_KEY": "secret"}
-        command = [
-            PROMPTFOO,
-            "eval",
-            "-c",
-            "config.yaml",
-            "-o",
-            "out.json",
-            "--no-cache",
-            "-j",
-            "1",
-        ]
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode in (0, 100), done.stdout + done.stderr
-    results = json.loads((folder / "out.json").read_bytes())["results"]
-    assert results["stats"]["errors"] == 0, done.stdout
-    return [result["success"] for result in results["results"]], server.requests
+        record["details"]["judge"] = {"name": "openai:judge", "base_url": server.url}
+        results = evaluate_config(export(record, "promptfoo"), server, folder)
+    return [result["success"] for result in results], server.requests
 
 
 @needs_promptfoo
@@ -171,32 +172,173 @@ def test_promptfoo_sends_what_was_scored(awkward, tmp_path):
 
 
 @needs_promptfoo
-@pytest.mark.parametrize(
-    ("metric", "field", "answers", "right", "wrong"),
-    [
-        ("exact", "a.b[0]", ["x", "Bug {# #}"], '```json\n{"a": {"b": ["BUG {# #}."]}}\n```', "x"),
-        ("strict", None, ["Bug"], "Bug\n", "bug"),
-        ("contains", None, ["bug"], "A Bug, I think", "billing"),
-        ("number:5%", None, ["-1000"], "3 times gives -1,040.", "-1060"),
-        ("choice", None, ["(B)"], "The answer is B.", "A"),
-        (r"regex:Team: (\w+)", None, ["Bug"], "So, Team: bug", "bug"),
-        ("json", None, ['{"a": 1.5, "b": [2]}'], '{"b": [2], "a": 1.5}', '{"a": 1.5}'),
-        ("f1", None, ["the red fox"], "the red fox", "a cat"),
-        ("judge", None, ["bug"], "splendid", "poor"),
-    ],
-)
-def test_promptfoo_grades_as_the_metric_does(
-    make_record, tmp_path, metric, field, answers, right, wrong
-):
+def test_promptfoo_takes_no_thought_for_the_class(make_record, tmp_path):
+    forms = [
+        "<think>billing?</think>\n\n{}",
+        "billing, perhaps\n</think>{}",
+        "[THINK]billing?[/THINK]{}",
+        "◁think▷billing?◁/think▷{}",
+        "<|channel|>analysis<|message|>billing?<|end|><|channel|>final<|message|>{}",
+        "<|channel>thought billing?<channel|>{}",
+        "<reasoning>billing?</reasoning>{}",
+        "<think>{}",
+    ]
+    record = make_record()
+    for row in record["details"]["rows"]:
+        row["answers"] = ["x", "Bug {# #}"]
+    passed, _ = run_promptfoo(record, lambda _, i: forms[i].format("BUG {# #}."), tmp_path)
+    assert passed == [True] * 7 + [False]
+
+
+@needs_promptfoo
+def test_promptfoos_judge_reads_the_input_the_label_and_the_answer_field(make_record, tmp_path):
     def script(body, index):
         text = str(body["messages"])
-        if "Reference answer: bug" in text:
-            return json.dumps({"pass": right in text, "score": int(right in text), "reason": "."})
-        return right if "ticket 0" in text else wrong
+        if body["model"] != "judge":
+            return json.dumps({"a": ["splendid" if "ticket 0" in text else "poor"], "b": "aside"})
+        parts = ("Input: ticket 0", "Reference answer: billing", "splendid")
+        is_good = all(part in text for part in parts) and "aside" not in text
+        return json.dumps({"pass": is_good, "score": int(is_good), "reason": "."})
 
     record = make_record()
-    details = record["details"]
-    details["judge"] = {"name": "openai:judge"} if metric == "judge" else None
-    details["metric"] |= {"name": metric, "answer_field": field}
-    details["rows"] = [row | {"answers": answers} for row in details["rows"][:2]]
+    record["details"]["metric"] |= {"name": "judge", "answer_field": "a[0]"}
+    del record["details"]["rows"][2:]
     assert run_promptfoo(record, script, tmp_path)[0] == [True, False]
+
+
+def simulate_config(config, server, folder):
+    """As `evaluate_config` for a Python assertion, without promptfoo and without the requests."""
+    config = yaml.safe_load(config)
+    source = jinja2.Template(config["defaultTest"]["assert"][0]["value"]).render()
+    exec(f"def main(output, context):\n{textwrap.indent(source, ' ')}", names := {})
+    results = []
+    for test in config["tests"]:
+        body = {"messages": [{"content": " ".join(test["vars"].values())}]}
+        results.append(names["main"](server.script(body, 0), {"vars": test["vars"], "test": test}))
+    return results
+
+
+def finished_run(rows, server, folder, **settings):
+    settings = {
+        "prompt": 'Answer {"as": {"told": "#}"}}.',
+        "candidates": ["Try."],
+        "quiet": True,
+    } | settings
+    settings |= {"target": "openai:m", "base_url": server.url, "whitebox": "none"}
+    return optimize(rows[4:], test=rows[:4], out=folder / "run", **settings)
+
+
+def number_in(body):
+    return int(re.findall(r"case (\d+)", body["messages"][-1]["content"])[-1])
+
+
+def scores_of(result):
+    return [row.winner.score for row in Record.read(result.folder).details.rows]
+
+
+TEAMS = {"__expected": ["icontains:bug"] * 4, "__expected1": ["not-contains:sorry"] * 4}
+
+
+@pytest.mark.parametrize(
+    "run", [simulate_config, pytest.param(evaluate_config, marks=needs_promptfoo)]
+)
+@pytest.mark.parametrize(
+    ("settings", "labels", "replies", "scores"),
+    [
+        (
+            {"metric": "contains"},
+            ["bug", "bug", "sales {#", "sales {#"],
+            [
+                "A bug.",
+                "It is sales {#, not a bug.",
+                "<think>bug</think>Sales {#",
+                "<think>sales {#",
+            ],
+            [1, 0, 1, 0],
+        ),
+        (
+            {"metric": "number:5%"},
+            ["-1000", "12", "0.5", "7"],
+            ["So it is -1,040.", "The answer is 12, from 3 times 4.", "1/2", "7 or 8"],
+            [1, 1, 1, 0],
+        ),
+        (
+            {"metric": "json"},
+            ['{"a": 1, "b": "x"}'] * 4,
+            ['{"b": "x", "a": 1}', '{"a": 1, "b": "y"}', "[THINK]{}[/THINK]none", "{}"],
+            [1, 0.5, 0, 0],
+        ),
+        (
+            {"metric": "exact", "answer_field": "a"},
+            ["it's", "20", "x", "y"],
+            ['{"a": "It\u2019s."}', '```json\n{"a": 20.0}\n```', "x", '{"a": "x"}'],
+            [1, 1, 0, 0],
+        ),
+        (
+            {"metric": "grader.py:share"},
+            ["abcd"] * 4,
+            ["abcd", "ab", "a", "abc"],
+            [1, 0.5, 0.25, 0.75],
+        ),
+        ({}, None, ["A Bug", "sorry, a bug", "sales", "bug"], [1, 0, 0, 1]),
+    ],
+)
+def test_the_export_gives_each_row_the_runs_score(
+    tmp_path, monkeypatch, no_charts, run, settings, labels, replies, scores
+):
+    monkeypatch.chdir(tmp_path)
+    Path("grader.py").write_text("def share(reply, expected): return len(reply) / len(expected)")
+    columns = {"answer": labels} if labels else TEAMS
+    rows = [
+        {"the input": f"case {n}", **{name: cells[n % 4] for name, cells in columns.items()}}
+        for n in range(28)
+    ]
+    with ScriptedServer(lambda body, _: replies[number_in(body) % 4]) as server:
+        result = finished_run(rows, server, tmp_path, **settings)
+        results = run(result.export("promptfoo", winner=True), server, tmp_path)
+    found = [entry["score"] for entry in results]
+    assert found == scores_of(result) and sorted(found) == sorted(scores)
+
+
+def chats(has_own_system):
+    def chat(number):
+        turns = [("system", f"Desk {number % 3}.")] * has_own_system
+        turns += [("user", 'Hi "you" {% x %}\nUser: \\ é'), ("assistant", "Yes?")] * (number % 3)
+        turns += [("user", f"case {number}"), ("assistant", ("bug", "sales")[number % 2])]
+        return {"messages": [{"role": role, "content": text} for role, text in turns]}
+
+    return list(map(chat, range(28)))
+
+
+@pytest.mark.parametrize("is_real", [False, pytest.param(True, marks=needs_promptfoo)])
+@pytest.mark.parametrize("has_own_system", [False, True])
+def test_conversations_are_sent_as_they_were_scored(tmp_path, no_charts, has_own_system, is_real):
+    with ScriptedServer(lambda body, _: "<think>sales?</think>Bug.") as server:
+        result = finished_run(chats(has_own_system), server, tmp_path)
+        scored = [request.body for request in server.requests if number_in(request.body) < 4]
+        server.requests.clear()
+        config = result.export("promptfoo", winner=True)
+        if is_real:
+            results = evaluate_config(config, server, tmp_path)
+            assert [entry["score"] for entry in results] == scores_of(result)
+            assert len(server.requests) == 4
+            assert all(request.body in scored for request in server.requests)
+    config, jinja = yaml.safe_load(config), jinja2.Environment()
+    jinja.filters["dump"] = json.dumps
+    template = jinja.from_string(raw := config["prompts"][0]["raw"])
+    sent = [json.loads(template.render(test["vars"])) for test in config["tests"]]
+    assert sorted(map(len, sent)) == [2, 2, 4, 6]
+    assert all(messages in [body["messages"] for body in scored] for messages in sent)
+    assert ("Answer" in raw) != has_own_system
+
+    (result.folder / "task.json").unlink()
+    assert "the rows lack their own turns" in result.export("promptfoo")
+
+
+def test_rows_with_tools_are_refused_under_any_metric(tmp_path, no_charts):
+    tools = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}]
+    rows = [row | {"tools": tools} for row in chats(False)]
+    with ScriptedServer(lambda body, _: "bug") as server:
+        result = finished_run(rows, server, tmp_path, metric="exact")
+    with pytest.raises(InputError, match="lack the rows' tools"):
+        result.export("promptfoo")

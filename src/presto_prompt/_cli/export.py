@@ -23,7 +23,7 @@ def export(arguments: Arguments) -> None:
     from presto_prompt._run.record import Record
 
     form, winner = arguments.get("format", "text"), arguments.get("winner", False)
-    text = exports.export(Record.read(arguments["run"]), form, winner=winner)
+    text = exports.export(Record.read(arguments["run"]), arguments["run"], form, winner=winner)
     if sys.stdout.isatty():
         print(printable(text))
     else:

@@ -1,6 +1,7 @@
 """A run's prompt in the forms that other tools read."""
 
 import sys
+from pathlib import Path
 
 from presto_prompt._errors import InputError
 from presto_prompt._prompt.file import readable_json
@@ -9,11 +10,12 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._report.text import printable
 from presto_prompt._run.record import Record
 from presto_prompt._task import reasoning
+from presto_prompt._task.task import Task
 
 _FORMATS = ("text", "messages", "promptfoo", "prompt")
 
 
-def export(record: Record, format: str, *, winner: bool = False) -> str:
+def export(record: Record, folder: Path, format: str, *, winner: bool = False) -> str:
     """With `winner`, the search's best prompt stands in for the recommended one."""
     if format not in _FORMATS:
         raise InputError(f"There is no format {format!r}. Choose one of: {', '.join(_FORMATS)}.")
@@ -30,7 +32,7 @@ def export(record: Record, format: str, *, winner: bool = False) -> str:
             "hold. Use --format prompt, and load that file with presto_prompt.load."
         )
     if format == "promptfoo":
-        return _for_promptfoo(record, prompt)
+        return _for_promptfoo(record, prompt, folder)
     if template.is_program:
         return readable_json(prompt.texts)
     if template.answer_cue:
@@ -47,12 +49,12 @@ def export(record: Record, format: str, *, winner: bool = False) -> str:
     return given if isinstance(given, str) else readable_json(given)
 
 
-def _for_promptfoo(record: Record, prompt: Prompt) -> str:
+def _for_promptfoo(record: Record, prompt: Prompt, folder: Path) -> str:
     from presto_prompt._report.promptfoo import config
 
     if record.template.is_program:
         raise InputError("promptfoo cannot run your program. Use --format text for its prompts.")
-    if record.details.metric.name == "tool_calls":
+    if record.template.has_tools or record.details.metric.name == "tool_calls":
         raise InputError("A promptfoo config would lack the rows' tools. Use --format messages.")
     if record.template.answer_cue:
         raise InputError(
@@ -60,7 +62,7 @@ def _for_promptfoo(record: Record, prompt: Prompt) -> str:
             "instead of the answer. Use --format messages, or `presto evaluate --reasoning`."
         )
     _require_no_stray_placeholder(prompt)
-    return config(record.details, prompt)
+    return config(record.details, prompt, Task.read(folder))
 
 
 def _require_no_stray_placeholder(prompt: Prompt) -> None:

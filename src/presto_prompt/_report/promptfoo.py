@@ -7,11 +7,13 @@ from typing import Any
 
 import yaml
 
+from presto_prompt._data.example import Example
 from presto_prompt._models.presets import BEDROCK_URL, PRESETS
 from presto_prompt._prompt.prompt import Model, Prompt
-from presto_prompt._report.nunjucks import variable_names, with_variables
+from presto_prompt._report.nunjucks import literal, variable_names, with_variables
 from presto_prompt._report.promptfoo_grading import Grading
-from presto_prompt._run.record import Details, ModelRecord, TestRow
+from presto_prompt._run.record import Details, ModelRecord
+from presto_prompt._task.task import Task
 
 _LOCAL_SERVER = "http://localhost:8000/v1"
 _CUSTOMERS_URLS = {
@@ -20,6 +22,7 @@ _CUSTOMERS_URLS = {
 }
 # promptfoo loads a file, runs a package, fills in a template or drops a line end for these values.
 _NOT_DATA = re.compile(r"\A(?:file://|package:)|\{\{|\n\Z")
+_EACH_TURN = "{% for turn in presto_turns %}{{ turn | dump }}{{ ',' if not loop.last }}{% endfor %}"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -36,15 +39,17 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def config(details: Details, prompt: Prompt) -> str:
+def config(details: Details, prompt: Prompt, task: Task | None) -> str:
+    """`task` has the rows' turns and assertions, which a record lacks. An older run has none."""
     assert prompt.model is not None
+    tested = [Example(row.inputs, tuple(row.answers)) for row in details.rows]
+    whole = {(row.key, row.answers): row for row in task.test} if task else {}
+    rows = list(filter(_is_data, (whole.get((row.key, row.answers), row) for row in tested)))
     variables = variable_names(prompt.template.inputs)
-    messages = [
-        {"role": turn["role"], "content": with_variables(turn["content"], variables)}
-        for turn in prompt.open_messages()
-    ]
-    grading = Grading(details)
-    options: dict[str, Any] = {"transform": grading.transform()}
+    raw, values = _prompt_and_values(prompt, rows, details.variables, variables)
+    grading = Grading(details, task.open_rows if task else tested)
+    shared = grading.for_all()
+    options = shared["defaultTest"]["options"]
     if renamed := [f"{name}: vars[{json.dumps(c)}]" for c, name in variables.items() if c != name]:
         options["transformVars"] = f"({{ ...vars, {', '.join(renamed)} }})"
     if details.judge is not None:
@@ -54,26 +59,48 @@ def config(details: Details, prompt: Prompt) -> str:
         target = details.baseline_model or ModelRecord(
             name=prompt.model.name, base_url=prompt.model.base_url
         )
-    rows = [row for row in details.rows if _is_data(row)]
     content = {
         # With line breaks in it, promptfoo never takes a prompt for a file's path.
-        "prompts": [{"label": "presto", "raw": json.dumps(messages, indent=2, ensure_ascii=False)}],
+        "prompts": [{"label": "presto", "raw": raw}],
         "providers": [_provider(target, prompt.model.parameters)],
-        "defaultTest": {"options": options},
-        "tests": [
-            {"vars": row.inputs | details.variables, "assert": grading.of(row.answers)}
-            for row in rows
-        ],
+        **shared,
+        "tests": [{"vars": own, **grading.of(row)} for row, own in zip(rows, values, strict=True)],
     }
     notes = _notes(details, prompt.model, len(details.rows) - len(rows)) + grading.notes()
     if any(model and model.table for model in (target, details.judge)):
         notes.append("Add any headers or login that these models have in presto.toml.")
+    has_chats = any("\nAssistant: " in text for row in rows for text in row.inputs.values())
+    if task is None and (has_chats or details.metric.name == "assertions"):
+        notes.append("The run has no task.json, so the rows lack their own turns and assertions.")
     body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return "".join(f"# {note}\n" for note in notes) + body
 
 
-def _is_data(row: TestRow) -> bool:
-    return not any(map(_NOT_DATA.search, [*row.inputs.values(), *row.answers]))
+def _prompt_and_values(
+    prompt: Prompt, rows: list[Example], constants: dict[str, str], variables: dict[str, str]
+) -> tuple[str, list[dict[str, Any]]]:
+    """The template and each row's `vars`. Of conversations, it holds only the shared messages."""
+    opened = prompt.open_messages()
+    messages = [turn | {"content": with_variables(turn["content"], variables)} for turn in opened]
+    values = [row.inputs | constants for row in rows]
+    sent = [prompt.render(own, row.turns) for row, own in zip(rows, values, strict=True)]
+    if sent == [prompt.render(own) for own in values]:
+        return json.dumps(messages, indent=2, ensure_ascii=False), values
+    count = 0
+    while all(count < len(request) - 1 and request[count] == opened[count] for request in sent):
+        count += 1
+    lines = [literal(json.dumps(turn, ensure_ascii=False)) + "," for turn in opened[:count]]
+    # Beside a template that is not JSON, promptfoo renders each variable that is text.
+    return "\n".join(["[", *lines, _EACH_TURN, "]"]), [
+        {name: literal(text) for name, text in own.items()} | {"presto_turns": request[count:]}
+        for own, request in zip(values, sent, strict=True)
+    ]
+
+
+def _is_data(row: Example) -> bool:
+    texts = [*row.inputs.values(), *row.answers, *(turn["content"] for turn in row.turns)]
+    texts += [text for check in row.checks for text in check["values"]]
+    return not any(map(_NOT_DATA.search, texts))
 
 
 def _provider(model: ModelRecord, parameters: Mapping[str, Any]) -> dict[str, Any]:
