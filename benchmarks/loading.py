@@ -19,7 +19,8 @@ from presto_prompt import load
 from presto_prompt._prompt import file
 from presto_prompt._prompt.bank import Nearest
 from presto_prompt._prompt.demos import Demo
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.banks import fit_bank
 
 _FRESH_PROCESS = """import sys, time

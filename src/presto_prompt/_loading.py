@@ -1,8 +1,8 @@
-"""`load`: a run's prompt inside an app. Only asking the model imports more than Python itself."""
+"""`load`: a run's prompt inside an app. Loading imports nothing but Python itself."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,19 +10,26 @@ from typing import TYPE_CHECKING, Any
 
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message, tidy
+from presto_prompt._models.bodies import build_body
 from presto_prompt._prompt import file
 from presto_prompt._prompt.conversation import transcript
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.prompt import Prompt
 
 if TYPE_CHECKING:
     from presto_prompt._eval.answering import Answerer
 
-# The fields that the openai SDK takes by name. It sends any other from `extra_body`.
-_SDK_ARGUMENTS = frozenset(
-    """model max_tokens max_completion_tokens temperature top_p stop seed frequency_penalty
-    presence_penalty logit_bias logprobs top_logprobs response_format tools tool_choice
-    parallel_tool_calls reasoning_effort service_tier store metadata user""".split()  # noqa: SIM905
-)
+# The fields that each API's own SDK takes by name. It sends any other from `extra_body`.
+_OPENAI = """model temperature top_p top_logprobs tools tool_choice parallel_tool_calls service_tier
+    store metadata user safety_identifier prompt_cache_key prompt_cache_options"""
+_SDK_ARGUMENTS = {
+    "chat": f"""{_OPENAI} messages max_tokens max_completion_tokens stop seed frequency_penalty
+        presence_penalty logit_bias logprobs response_format reasoning_effort""",
+    "responses": f"{_OPENAI} input max_output_tokens text reasoning include",
+    "messages": """model messages system max_tokens stop_sequences tools tool_choice thinking
+        output_config service_tier metadata""",
+    "gemini": "contents generationConfig systemInstruction tools toolConfig safetySettings",
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,6 +46,12 @@ class LoadedPrompt(Prompt):
     evidence: Mapping[str, Any] = field(compare=False)
     base_url: str | None = field(default=None, compare=False)
     api_key: str | None = field(default=None, compare=False)
+    headers: Mapping[str, str] | None = field(default=None, compare=False)
+
+    @property
+    def api(self) -> str:
+        """The API that `request` is for: `chat`, `responses`, `messages` or `gemini`."""
+        return self._model.api
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -64,23 +77,32 @@ class LoadedPrompt(Prompt):
         return self.render(values, history)
 
     def request(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """All the keyword arguments of `client.chat.completions.create` in the openai SDK."""
-        parameters = json.loads(json.dumps(self._model.parameters))  # The caller may change them.
-        extra = {
-            name: parameters.pop(name) for name in list(parameters) if name not in _SDK_ARGUMENTS
-        }
-        request = {**parameters, "messages": self.messages(inputs)}
-        return request | {"extra_body": extra} if extra else request
+        """All the keyword arguments for the provider's own SDK, with the cache marks.
+
+        By `api`, they are for openai's `chat.completions.create` or `responses.create`, for
+        anthropic's `messages.create`, or for google-genai's `models.generate_content`.
+        """
+        model, named = self._model, _SDK_ARGUMENTS[self.api].split()
+        # A copy, since the caller may change it.
+        model = replace(model, parameters=json.loads(json.dumps(model.parameters)))
+        body = build_body(model, self.messages(inputs), self._blank(inputs))
+        request = {name: value for name, value in body.items() if name in named}
+        extra = {name: value for name, value in body.items() if name not in named}
+        if self.api != "gemini":
+            return request | {"extra_body": extra} if extra else request
+        contents, config = request.pop("contents"), request.pop("generationConfig", {}) | request
+        config |= {"http_options": {"extra_body": extra}} if extra else {}
+        return {"model": model.parameters["model"], "contents": contents, "config": config}
 
     def __call__(self, inputs: Mapping[str, Any]) -> str:
         """The model's answer, as text."""
         messages = self.messages(inputs)
-        return self._answerer.answer_now(messages)
+        return self._answerer.answer_now(messages, self._blank(inputs))
 
     async def acall(self, inputs: Mapping[str, Any]) -> str:
         """The model's answer, as text."""
         messages = self.messages(inputs)
-        return await self._answerer.answer(messages)
+        return await self._answerer.answer(messages, self._blank(inputs))
 
     def __repr__(self) -> str:
         return f"<LoadedPrompt for {self._model.name}, with the inputs {', '.join(self.inputs)}>"
@@ -95,7 +117,11 @@ class LoadedPrompt(Prompt):
     def _answerer(self) -> "Answerer":
         from presto_prompt._eval.answering import Answerer
 
-        return Answerer(self._model, self.template, self.base_url, self.api_key)
+        return Answerer(self._model, self.template, self.base_url, self.api_key, self.headers)
+
+    def _blank(self, inputs: Mapping[str, Any]) -> list[Message]:
+        variables = {name: _as_text(inputs[name]) for name in self.template.variables}
+        return self.blank_messages(variables)
 
     def _check(self, inputs: Mapping[str, Any]) -> None:
         usage = f"Give {{{', '.join(f'{name!r}: ...' for name in self.inputs)}}}."
@@ -108,12 +134,17 @@ class LoadedPrompt(Prompt):
 
 
 def load(
-    path: str | PathLike[str], *, base_url: str | None = None, api_key: str | None = None
+    path: str | PathLike[str],
+    *,
+    base_url: str | None = None,
+    api_key: str | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> LoadedPrompt:
     """The prompt in a `prompt.json`, or the one that the run in a folder recommended.
 
     `base_url` replaces the address in the file. The provider's usual key, or `api_key`, goes to the
-    provider's own address. Any other gets a key only if both are given here.
+    provider's own address. Any other gets a key only if both are given here. So it is
+    with `headers`.
     """
     source = Path(path).expanduser()
     if source.is_dir() and not (source / file.FILE_NAME).exists():
@@ -124,7 +155,9 @@ def load(
     else:
         prompt, evidence = file.read(source / file.FILE_NAME if source.is_dir() else source)
     values = {field.name: getattr(prompt, field.name) for field in fields(Prompt)}
-    return LoadedPrompt(**values, evidence=evidence, base_url=base_url, api_key=api_key)
+    return LoadedPrompt(
+        **values, evidence=evidence, base_url=base_url, api_key=api_key, headers=headers
+    )
 
 
 def _is_conversation(value: object) -> bool:

@@ -5,6 +5,9 @@ import math
 from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
+BLANK = "\0"
+"""Each input of a blank row. Its messages show how much of a prompt is the same for every row."""
+
 _PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
 
@@ -15,6 +18,7 @@ class Message(TypedDict):
     content: str
     tool_calls: NotRequired[list[dict[str, Any]]]
     tool_call_id: NotRequired[str]
+    reasoning_content: NotRequired[str]  # the thoughts behind those calls
 
 
 Tools = dict[str, Any]

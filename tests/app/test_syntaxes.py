@@ -61,7 +61,11 @@ def test_the_users_code_fills_any_winner_as_it_was_scored(source, guide, asked, 
     examples = (Demo.of({"ticket": asked}, reply),)
     template = parse_prompt(prompt, ["ticket"])
     winner = Prompt(template, "Think.", guide=guide, examples=examples, as_turns=turns)
-    written = winner.as_given() if turns else [{"role": "user", "content": winner.as_given()}]
+    written = (
+        winner.as_given()
+        if winner.example_turns
+        else [{"role": "user", "content": winner.as_given()}]
+    )
     filled = [turn | {"content": FILL[syntax](turn["content"], row)} for turn in written]
     assert filled == winner.render(row)
     if "{ticket}" not in guide + asked + reply:  # With both spellings, the syntax is ambiguous.

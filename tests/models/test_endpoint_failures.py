@@ -31,10 +31,10 @@ def gemini_limit(quota):
         (HttpError(429, "Rate limit reached on tokens per min"), "throttled", "--concurrency"),
         (
             HttpError(404, "This model is only supported in v1/responses"),
-            "invalid",
+            "adapted",
             "Responses API",
         ),
-        (HttpError(404, "This is not a chat model"), "invalid", "python:file.py:function"),
+        (HttpError(404, "This is not a chat model"), "adapted", "Responses API"),
         (error_in_200(code=429), "throttled", "--concurrency"),
         (error_in_200(code=402), "denied", "Add credit"),
         (HttpError(429), "throttled", "--concurrency"),

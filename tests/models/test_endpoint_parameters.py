@@ -206,7 +206,7 @@ def test_a_refused_system_message_joins_the_users_turn_from_then_on(refusal):
     [
         ("System role not supported", QUESTION.messages),
         ("The system is not able to read this", WITH_SYSTEM.messages),
-        ("Roles must alternate", [*WITH_SYSTEM.messages, *QUESTION.messages]),
+        ("Roles must alternate", QUESTION.messages),
     ],
 )
 def test_other_errors_leave_the_system_message(said, messages):

@@ -21,7 +21,10 @@ def sent(monkeypatch):
 
     async def answer(transport, request):
         requests.append(request)
-        return httpx2.Response(200, json={"choices": [{"message": {"content": "cats"}}]})
+        reply = {"choices": [{"message": {"content": "cats"}}]}
+        reply["content"] = [{"type": "text", "text": "cats"}]
+        reply["candidates"] = [{"content": {"parts": [{"text": "cats"}]}}]
+        return httpx2.Response(200, json=reply)
 
     monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", answer)
     for name in [name for name in os.environ if name.startswith("OPENAI_")]:
@@ -43,13 +46,6 @@ def sent(monkeypatch):
             "https://mine.openai.azure.com/openai/v1",
             "AZURE_OPENAI",
             "max_completion_tokens",
-        ),
-        ("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC", "max_tokens"),
-        (
-            "gemini",
-            "https://generativelanguage.googleapis.com/v1beta/openai",
-            "GEMINI",
-            "max_tokens",
         ),
         ("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER", "max_tokens"),
         ("ollama", "http://localhost:11434/v1", None, "max_tokens"),
@@ -79,10 +75,48 @@ def test_request_of_each_preset(sent, monkeypatch, provider, url, key, length_fi
 
 
 @pytest.mark.parametrize(
+    ("target", "url", "header", "key"),
+    [
+        ("anthropic:m", "https://api.anthropic.com/v1/messages", "x-api-key", "ANTHROPIC"),
+        (
+            "gemini:models/m",
+            "https://generativelanguage.googleapis.com/v1beta/models/m:generateContent",
+            "x-goog-api-key",
+            "GEMINI",
+        ),
+        (
+            "bedrock:eu.anthropic.claude-sonnet-5-5",
+            "https://bedrock-runtime.eu-west-1.amazonaws.com/anthropic/v1/messages",
+            "x-api-key",
+            "AWS",
+        ),
+    ],
+)
+def test_request_to_a_providers_own_api(sent, target, url, header, key):
+    endpoint = Endpoint(*target.split(":"))
+    assert ask(endpoint).text == "cats"
+    [request] = sent
+    assert str(request.url) == url == endpoint.address
+    assert request.headers[header] == f"key-of-{key}" and "Authorization" not in request.headers
+
+
+def test_gemini_on_vertex_takes_a_token_in_place_of_the_key(sent, monkeypatch):
+    monkeypatch.setenv("TOKEN", "token-of-mine")
+    url = "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/google"
+    ask(Endpoint("gemini", "m", base_url=url, headers={"Authorization": "Bearer ${TOKEN}"}))
+    assert str(sent[0].url) == f"{url}/models/m:generateContent"
+    assert sent[0].headers["Authorization"] == "Bearer token-of-mine"
+    assert "x-goog-api-key" not in sent[0].headers
+
+
+@pytest.mark.parametrize(
     ("provider", "given", "used"),
     [
         ("openai", "http://box:8000/v1/", "http://box:8000/v1/chat/completions"),
         ("openai", "http://box:8000/v1/chat/completions", "http://box:8000/v1/chat/completions"),
+        ("anthropic", "http://box", "http://box/v1/messages"),
+        ("anthropic", "http://box/anthropic", "http://box/anthropic/v1/messages"),
+        ("gemini", "http://box", "http://box/v1beta/models/model:generateContent"),
         ("ollama", "http://box:11434", "http://box:11434/v1/chat/completions"),
         (
             "azure",
@@ -94,7 +128,7 @@ def test_request_of_each_preset(sent, monkeypatch, provider, url, key, length_fi
 def test_a_custom_address_is_completed_and_gets_no_key(sent, provider, given, used):
     ask(Endpoint(provider, "model", base_url=given))
     assert str(sent[0].url) == used
-    assert "Authorization" not in sent[0].headers
+    assert "key-of" not in str(sent[0].headers.raw)
 
 
 def test_a_missing_key_is_named_only_when_it_is_needed(sent, monkeypatch):
@@ -128,9 +162,11 @@ def test_bedrock_needs_a_region(monkeypatch, region):
 
 def test_parameters_that_a_provider_ignores_are_named():
     params = {"response_format": {"type": "json_object"}, "reasoning_effort": "low", "top_p": 0.5}
-    for provider, url in (("anthropic", None), ("openai", "https://api.anthropic.com/v1")):
-        [warning] = Endpoint(provider, "model", base_url=url, params=params).warnings()
-        assert "ignores reasoning_effort and response_format in --params" in warning
+    url = "https://api.anthropic.com/v1"
+    [warning] = Endpoint("openai", "model", base_url=url, params=params).warnings()
+    assert "ignores reasoning_effort and response_format in --params" in warning
+    [warning] = Endpoint("anthropic", "model", params=params | {"seed": 1}).warnings()
+    assert "ignores response_format and seed in --params" in warning
     assert Endpoint("openai", "model", params=params).warnings() == []
     assert Endpoint("anthropic", "model").warnings() == []
     assert "num_ctx" in Endpoint("ollama", "model", params={"num_ctx": 8192}).warnings()[0]
@@ -162,6 +198,6 @@ def test_creating_an_endpoint_imports_no_slow_library():
     program = (
         "import sys; from presto_prompt._models.endpoint import Endpoint;"
         "Endpoint('openai', 'model').require_key();"
-        "print(sorted({'httpx2', 'genai_prices'} & set(sys.modules)))"
+        "print(sorted({'httpx2', 'genai_prices', 'lm15'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -35,7 +35,7 @@ def test_listed_price(provider, model, dollars):
 @pytest.mark.parametrize(("provider", "model"), [("openai", "my-model"), ("gemini", "gemma-3")])
 def test_an_unknown_price_is_not_zero(provider, model):
     assert Endpoint(provider, model).price(1000, 500) is None
-    assert result_of("cats", provider, model).cost is None
+    assert result_of("cats", model="my-model").cost is None
 
 
 @pytest.mark.parametrize("input_tokens", [70, 200_000, 200_001])

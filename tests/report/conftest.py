@@ -3,7 +3,8 @@
 import pytest
 
 from presto_prompt import Result
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.record import FORMAT_VERSION, Record
 from presto_prompt._task.parsing import parse_prompt
 

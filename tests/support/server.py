@@ -125,10 +125,15 @@ class ScriptedServer:
             self._in_flight += 1
             self.peak_in_flight = max(self.peak_in_flight, self._in_flight)
         try:
-            return self._perform(self.script(request.body, index), request)
+            return self._perform(self.act(request, index), request)
         finally:
             with self._lock:
                 self._in_flight -= 1
+
+    def act(self, request: Received, index: int):
+        if "/chat/completions" not in request.path:
+            return HttpError(404, "Not Found")
+        return self.script(request.body, index)
 
     def _perform(self, action, request: Received) -> Raw | None:
         match action:
@@ -158,7 +163,7 @@ class ScriptedServer:
 def _usage(body, completion):
     if completion.usage is not None:
         return completion.usage
-    prompt = sum(estimate_tokens(turn["content"] or "") + 3 for turn in body["messages"])
+    prompt = sum(estimate_tokens(str(turn["content"] or "")) + 3 for turn in body["messages"])
     reply = estimate_tokens(str(completion.content or "")) + 1
     reply = min(reply, body.get("max_tokens") or body.get("max_completion_tokens") or reply)
     return {"prompt_tokens": prompt, "completion_tokens": reply, "total_tokens": prompt + reply}

@@ -16,6 +16,7 @@ from presto_prompt._calls.pace import Pace
 from presto_prompt._calls.progress import Phase
 from presto_prompt._calls.recheck import PROBES, Recheck
 from presto_prompt._calls.samples import Samples
+from presto_prompt._calls.warming import Warming
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._hashing import digest
 from presto_prompt._models.base import CallError, Reply, Request, Target
@@ -66,6 +67,10 @@ class Caller:
         self._adapted_event = f"adaptations:{role}:{self._model}"
         target.restore(accounts.ledger.latest(self._adapted_event) or {})
         self._adaptations = target.adaptations()
+        self._warming = Warming()
+        self._limit_event = f"limit:{role}:{self._model}"
+        self.raised_limits: list[int] = accounts.ledger.events(self._limit_event)
+        """Each limit on a reply's length that the model's thoughts have called for, in order."""
         self._samples = Samples(accounts.ledger, role, self._model)
         # A resumed run's models share the probes.
         others = {call.role for call in accounts.ledger.calls} - {role}
@@ -146,12 +151,17 @@ class Caller:
         self._accounts.ledger.discard(set(self._accounts.ledger.replies))
         self._has_changed = False
 
+    def raise_limit(self, limit: int) -> None:
+        if limit > max(self.raised_limits, default=0):
+            self.raised_limits.append(limit)
+            self._accounts.ledger.append(self._limit_event, limit)
+
     def worst_cost(self, request: Request) -> float | None:
         """A token is at least one byte, so the request's bytes bound its input tokens."""
         body = [request.messages, self.target.parameters(request.max_tokens)]
         body += [request.tools] if request.tools else []
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
-        price = self.target.price(size, request.max_tokens)
+        price = self.target.price(size, request.max_tokens + self.target.thinking_budget)
         return None if price is None else max(price * CACHE_WRITE_SURCHARGE, self._dearest)
 
     def _uses_cache(self, phase: Phase | None) -> bool:
@@ -206,9 +216,11 @@ class Caller:
 
     async def _buy(self, request: Request, key: str | None, phase: Phase) -> Reply:
         failures, successes_before = 0, self.gate.successes
+        entry = self.target.cache_entry(request)
         while True:
             try:
-                return await self._send(request, key, phase)
+                async with self._warming.of(entry):
+                    return await self._send(request, key, phase)
             except CallError as error:
                 failures += error.kind == "transient"
                 if failures >= _ATTEMPTS and self.gate.successes > successes_before:

@@ -212,7 +212,8 @@ def checksum_of(row: tuple[object, ...]) -> int:
 
 
 def dump_reply(reply: Reply) -> str:
-    return json.dumps(vars(reply))
+    fields = vars(reply).items()
+    return json.dumps({k: v for k, v in fields if v is not None or not k.endswith("_cost")})
 
 
 def load_reply(text: str) -> Reply:

@@ -1,15 +1,17 @@
 """Rough sizes of the work ahead: tokens, dollars, downloads and time. Nothing is sent."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from presto_prompt._data.example import Example
 from presto_prompt._eval.program import Program
 from presto_prompt._eval.usage import Usage
-from presto_prompt._messages import Message, estimate_tokens, tokens_of_tools
+from presto_prompt._messages import estimate_tokens
 from presto_prompt._metrics import Metric
-from presto_prompt._models.base import Target
+from presto_prompt._models.base import Request, Target
+from presto_prompt._models.bodies import fixed_part, tokens_in
 from presto_prompt._prompt.prompt import Prompt
 
 _SAMPLE = 200
@@ -28,18 +30,26 @@ class Estimator:
     reply_tokens: int | None = None
     judge_reply_tokens: int | None = None
 
-    def rollout(self, prompt: Prompt, rows: Sequence[Example]) -> Usage:
-        """What scoring this prompt on one such row is expected to take, the judge included."""
+    def rollout(self, prompt: Prompt, rows: Sequence[Example], scores: float = math.inf) -> Usage:
+        """What scoring this prompt on one such row is expected to take, the judge included.
+
+        The prompt's `scores` share the price of writing it to the provider's cache.
+        """
         rows = rows[:_SAMPLE]
         unlabelled = "word" * (self.reply_tokens or _UNLABELLED_REPLY_TOKENS)
         replies = [next(iter(row.answers), unlabelled) for row in rows]
-        read = _mean(_tokens(self.program.render(prompt, row)) for row in rows)
-        read += _mean(tokens_of_tools(row.tools) for row in rows)
+        program = self.program.for_rows(rows)
+        requests = [program.first_request(prompt, row) for row in rows]
+        read = _mean(tokens_in(each.messages, each.tools) for each in requests)
+        fixed = _mean(map(_fixed_tokens, requests))
         label = _mean(map(estimate_tokens, replies))
         sizes = self.program.expected_tokens(read, label, self.reply_tokens)
-        usage = sum((one_call(self.target, *size, prompt.tokens) for size in sizes), Usage())
+        usage = Usage()
+        for size in sizes:
+            cost = self.target.expected_price(*size, fixed, scores * len(sizes))
+            usage += replace(one_call(self.target, *size, prompt.tokens), cost=cost)
         if self.judge is not None:
-            read = _mean(map(_tokens, map(self.metric.judge_messages, replies, rows)))
+            read = _mean(map(tokens_in, map(self.metric.judge_messages, replies, rows)))
             usage += one_call(self.judge, read, self.judge_reply_tokens or _JUDGE_REPLY_TOKENS)
         return usage
 
@@ -54,5 +64,6 @@ def _mean(counts: Iterable[int]) -> int:
     return round(statistics.fmean(counts))
 
 
-def _tokens(messages: list[Message]) -> int:
-    return sum(estimate_tokens(message["content"]) + 4 for message in messages)
+def _fixed_tokens(request: Request) -> int:
+    fixed = fixed_part(request.messages, request.blank)
+    return tokens_in(fixed, request.tools) if fixed else 0

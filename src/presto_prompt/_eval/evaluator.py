@@ -10,8 +10,8 @@ from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.progress import Phase
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example, fold
-from presto_prompt._eval.program import Ask, Program, Step, Trace
-from presto_prompt._eval.room import ask_with_room, most_tokens
+from presto_prompt._eval.program import Program, Step, Trace
+from presto_prompt._eval.room import Answered, ask_with_lasting_room, most_tokens
 from presto_prompt._eval.usage import Usage
 from presto_prompt._messages import Message
 from presto_prompt._metrics import Grade, Metric
@@ -140,7 +140,7 @@ class Evaluator:
 
         async def ask_target(request: Request) -> Reply:
             most = partial(self._most_tokens, row)
-            answered = await ask_with_room(self._ask(self.target, phase, keys), request, most)
+            answered = await self._answer(self.target, request, most, phase, keys)
             self.limits_used.add(answered.limit)
             return answered.reply
 
@@ -156,13 +156,20 @@ class Evaluator:
         self.unreadable.update(keys[-1:] if rollout.outcome == "unreadable" else ())
         return rollout
 
-    def _ask(self, caller: Caller, phase: Phase | None, keys: list[str]) -> Ask:
+    async def _answer(
+        self,
+        caller: Caller,
+        request: Request,
+        most: Callable[[Reply], int],
+        phase: Phase | None,
+        keys: list[str],
+    ) -> Answered:
         async def ask(request: Request) -> Reply:
-            request = replace(request, sample=self.sample)
             keys.append(key := caller.key(request))
             return caller.stored(key) if phase is None else await caller.reply(request, phase, key)
 
-        return ask
+        request = replace(request, sample=self.sample)
+        return await ask_with_lasting_room(caller, phase, ask, request, most)
 
     def _most_tokens(self, row: Example, cut: Reply) -> int:
         """More room is no use to a reply that must equal its label, and has already strayed."""
@@ -180,8 +187,7 @@ class Evaluator:
             assert self.judge is not None
             request = self.judge_request(question, phase)
             most = partial(most_tokens, is_local=self.judge.target.is_local)
-            ask = self._ask(self.judge, phase, keys)
-            return (await ask_with_room(ask, request, most)).reply.text
+            return (await self._answer(self.judge, request, most, phase, keys)).reply.text
 
         if trace.error is not None:
             return Grade(0.0, trace.error)

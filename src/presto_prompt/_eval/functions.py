@@ -13,7 +13,7 @@ from presto_prompt._data.layouts.messages import read_turns
 from presto_prompt._data.layouts.tools import read_tools
 from presto_prompt._data.prompt_file import check_messages
 from presto_prompt._eval.program import Ask, Program, Step, Trace
-from presto_prompt._messages import Message
+from presto_prompt._messages import BLANK, Message
 from presto_prompt._models.base import Request
 from presto_prompt._models.own_client import as_answer, in_own_thread, is_async
 from presto_prompt._prompt.prompt import Prompt
@@ -92,7 +92,8 @@ class _Calls:
     is_over_the_limit: bool = False
 
     async def llm(self, messages: object, *, tools: object = None) -> str:
-        request = Request(_checked(messages), self.max_tokens, tools=read_tools({"tools": tools}))
+        turns, offered = _checked(messages), read_tools({"tools": tools})
+        request = Request(turns, self.max_tokens, tools=offered, blank=self._blank(turns[0]))
         self.is_over_the_limit |= len(self.steps) >= self.most
         if self.stopped_by is not None or self.is_over_the_limit:
             raise Halt
@@ -106,6 +107,12 @@ class _Calls:
         shown = Message(role="user", content=self._without_prompts(request.messages[-1]["content"]))
         self.steps[index] = Step([shown], reply, self._prompts_in(request))
         return reply.text
+
+    def _blank(self, first: Message) -> list[Message]:
+        """A request that opens with a prompt is fixed up to that prompt's first field."""
+        starts = (FIELD.split(text)[0] for text in self.prompts.values())
+        start = max(filter(first["content"].startswith, starts), key=len, default="")
+        return [first if first["content"] == start else first | {"content": start + BLANK}]
 
     def _without_prompts(self, text: str) -> str:
         """A long prompt would crowd out what the step read of the row."""

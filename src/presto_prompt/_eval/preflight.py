@@ -14,7 +14,7 @@ from presto_prompt._eval.estimate import Estimator
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
 from presto_prompt._eval.program import TwoStages
-from presto_prompt._eval.room import ask_with_room, most_tokens
+from presto_prompt._eval.room import ROOM_FOR_THOUGHTS, ask_with_room, most_tokens
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._metrics import check_metric, infer_answer_field
 from presto_prompt._metrics.structured import keys_of, read_field
@@ -71,7 +71,7 @@ def preflight(
     if infer:
         for warning in session.wait_for(check_metric(evaluator.metric, labelled)):
             session.note(warning)
-    fixed = settings.max_tokens or target.max_tokens
+    fixed, program = settings.max_tokens or target.max_tokens, program.for_rows(labelled or rows)
     if isinstance(program, FunctionProgram | OwnClientProgram):
         return _check_function(evaluator, settings, rows, labelled, fixed)
     longest = max((estimate_tokens(a) for row in labelled for a in row.answers), default=0)
@@ -111,7 +111,7 @@ def preflight(
         evaluator,
         Estimator(program, target, evaluator.metric, judge, written, grade.output_tokens),
         rows=[replace(r, answers=r.answers or (t,)) for r, t in zip(rows, texts, strict=True)],
-        row_cost=fmean(reply.cost or 0 for reply in replies) + (grade.cost or 0),
+        row_cost=fmean(map(_lasting_cost, replies)) + (grade.cost or 0),
     )
 
 
@@ -159,8 +159,13 @@ def _check_function(
         evaluator,
         Estimator(program, target.target, evaluator.metric, judge, written, grade.output_tokens),
         rows=[replace(r, answers=r.answers or (t,)) for r, t in zip(rows, texts, strict=True)],
-        row_cost=sum(reply.cost or 0 for reply in replies) / len(rows) + (grade.cost or 0),
+        row_cost=sum(map(_lasting_cost, replies)) / len(rows) + (grade.cost or 0),
     )
+
+
+def _lasting_cost(reply: Reply) -> float:
+    """A first reply also pays for filling the provider's cache."""
+    return reply.warm_cost or reply.cost or 0
 
 
 def _with_answer_field(
@@ -247,6 +252,8 @@ async def _first_replies(
 
 def _room_for(replies: list[Reply], limit: int, whole: bool) -> int:
     if any(reply.reasoning_tokens for reply in replies):
-        return max(_LEAST_FOR_REASONING, 4 * max(reply.output_tokens for reply in replies))
+        return max(
+            _LEAST_FOR_REASONING, ROOM_FOR_THOUGHTS * max(reply.output_tokens for reply in replies)
+        )
     ended = [reply.output_tokens for reply in replies if whole and reply.outcome == "ok"]
     return max(limit, 2 * max(ended, default=0))

@@ -1,6 +1,6 @@
 """A program turns a prompt and a row into an answer, through one or more calls to the target."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from presto_prompt._data.example import Example
@@ -10,6 +10,7 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.reasoning import read_answer, second_stage
 
 _BYTES_PER_TOKEN = 4
+_ROWS_OF_A_SET = 10  # of tools, for a cache to be worth its writes
 _REASONING_TOKENS = 150
 _TOKENS_AROUND_AN_ANSWER = 10
 
@@ -49,6 +50,8 @@ class Program:
     render: Render
     baseline: Prompt
     max_tokens: int = 256
+    blank: Callable[[Prompt], list[Message]] | None = None
+    """Renders a blank row. Without it, no request is marked for the provider's cache."""
 
     async def run(self, prompt: Prompt, row: Example, ask: Ask) -> Trace:
         request = self.first_request(prompt, row)
@@ -56,7 +59,13 @@ class Program:
         return Trace(reply.text, reply, (Step(request.messages, reply),))
 
     def first_request(self, prompt: Prompt, row: Example) -> Request:
-        return Request(self.render(prompt, row), self.max_tokens, tools=row.tools)
+        blank = self.blank(prompt) if self.blank else ()
+        return Request(self.render(prompt, row), self.max_tokens, tools=row.tools, blank=blank)
+
+    def for_rows(self, rows: Sequence[Example]) -> "Program":
+        """Tools come first in a provider's cache, so rows with their own would only write to it."""
+        sets = {repr(row.tools) for row in rows}
+        return replace(self, blank=None) if len(sets) > 1 + len(rows) / _ROWS_OF_A_SET else self
 
     @property
     def calls_per_row(self) -> int:
@@ -85,7 +94,7 @@ class TwoStages(Program):
         first = await super().run(prompt, row, ask)
         if not first.output and first.reply.outcome != "empty":
             return first
-        request = self._second_request(first.steps[0].messages, first.output)
+        request = self._second_request(self.first_request(prompt, row), first.output)
         second = await ask(request)
         whole = replace(second, text=f"{first.output}\n{self.cue} {second.text}".strip())
         steps = (*first.steps, Step(request.messages, second))
@@ -94,16 +103,16 @@ class TwoStages(Program):
     def largest_requests(self, prompt: Prompt, row: Example) -> list[Request]:
         (first,) = super().largest_requests(prompt, row)
         reasoning = "x" * _BYTES_PER_TOKEN * self.max_tokens
-        return [first, self._second_request(first.messages, reasoning)]
+        return [first, self._second_request(first, reasoning)]
 
     def expected_tokens(self, read: int, label: int, written: int | None) -> list[tuple[int, int]]:
         reasoning = _REASONING_TOKENS if written is None else written
         read_again = read + reasoning + estimate_tokens(self.cue)
         return [(read, reasoning), (read_again, label + _TOKENS_AROUND_AN_ANSWER)]
 
-    def _second_request(self, messages: list[Message], reasoning: str) -> Request:
+    def _second_request(self, first: Request, reasoning: str) -> Request:
         limit = self.answer_max_tokens or self.max_tokens
-        return Request(second_stage(messages, reasoning, self.cue), limit)
+        return Request(second_stage(first.messages, reasoning, self.cue), limit, blank=first.blank)
 
 
 def program_of(
@@ -120,6 +129,9 @@ def program_of(
         hidden = copies_of(row) if prompt.nearest else ()
         return prompt.render({**row.inputs, **(variables or {})}, row.turns, hidden)
 
+    def blank(prompt: Prompt) -> list[Message]:
+        return prompt.blank_messages(variables or {})
+
     if (cue := baseline.template.answer_cue) is None:
-        return Program(render, baseline)
-    return TwoStages(render, baseline, cue=cue)
+        return Program(render, baseline, blank=blank)
+    return TwoStages(render, baseline, blank=blank, cue=cue)

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 from presto_prompt._errors import InputError
 from presto_prompt._models.presets import BEDROCK_URL, PRESETS
 from presto_prompt._models.redaction import Redactor
+from presto_prompt._prompt.model import Api
 
 _SECRET_QUERY = re.compile(r"key|token|secret|pass|pwd|sig|auth|code|credential", re.IGNORECASE)
 # Keys can be valid identifiers too, but they are long and never in capitals with underscores.
@@ -16,6 +17,7 @@ _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+|[A-Za-z_]\w{0,19}", re
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OUR_HEADERS = ("Host", "Content-Length", "Content-Type", "Transfer-Encoding", "Accept-Encoding")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_KEY_HEADERS = {"messages": "X-Api-Key", "gemini": "X-Goog-Api-Key"}
 _OPENAI_ACCOUNT = {"Openai-Organization": "OPENAI_ORG_ID", "Openai-Project": "OPENAI_PROJECT_ID"}
 
 
@@ -71,10 +73,13 @@ class Access:
                     f"other than {', '.join(_OUR_HEADERS)}."
                 )
 
-    def headers(self) -> dict[str, str]:
+    def headers(self, api: Api) -> dict[str, str]:
         """The user's credentials and own headers. Raises `InputError` if one is not usable."""
         own = {name: _filled_header(name, text) for name, text in self._headers.items()}
-        return own if "Authorization" in own else self._credentials() | own
+        if api == "messages":
+            own.setdefault("Anthropic-Version", "2023-06-01")
+        has_key = own.keys() & {"Authorization", _KEY_HEADERS.get(api)}
+        return own if has_key else self._credentials(api) | own
 
     def plain_headers(self) -> dict[str, str]:
         """The user's own headers that are no credentials. They may choose what answers."""
@@ -88,11 +93,13 @@ class Access:
         """Masks the secrets everywhere, and the other headers in errors and logs."""
         return Redactor(self.secrets(), private=self.plain_headers().values())
 
-    def _credentials(self) -> dict[str, str]:
+    def _credentials(self, api: Api) -> dict[str, str]:
         if any(self._login):
             return {"Authorization": f"Basic {self._basic_token()}"}
         if self.key_variable is None and not self._given_key:
             return {}
+        if api in _KEY_HEADERS:
+            return {_KEY_HEADERS[api]: self._checked_key()}
         headers = {"Authorization": f"Bearer {self._checked_key()}"}
         if self._is_openai:
             self._refuse_foreign_key()

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from presto_prompt._messages import Message, estimate_tokens
+from presto_prompt._models.bodies import tokens_in
 from presto_prompt._models.cut_input import Counts
 from presto_prompt._tool_calls import ToolCall, calls_text, read_calls
 
 LARGEST_ANSWER = 16_000_000
 """In bytes. Escapes, thoughts and log-probabilities make an answer far larger than its text."""
 
-_TOKENS_AROUND_A_MESSAGE = 4
 _ENDS_WITHOUT_MESSAGE = ("content_filter", "length")
 _ENDS_IN_ERROR = ("error", "abort", "aborted", "insufficient_system_resource")
 
@@ -32,6 +32,8 @@ class Completion:
     reasoning_tokens: int
     cache_reads: int
     cache_writes: int
+    long_cache_writes: int  # those of the writes that are kept for an hour
+    model: str
     reported_cost: float | None
     service_tier: str
     input_was_cut: bool
@@ -50,8 +52,11 @@ class Answer:
             data = None
         # Gemini wraps its errors in a list.
         self.data = as_object(data[0] if isinstance(data, list) and data else data)
+
+    @property
+    def _choice(self) -> dict[str, Any]:
         choices = self.data.get("choices")
-        self._choice = as_object(choices[0] if isinstance(choices, list) and choices else None)
+        return as_object(choices[0] if isinstance(choices, list) and choices else None)
 
     def error(self) -> dict[str, Any] | None:
         """The error that the answer reports by status or in its body, if any."""
@@ -103,11 +108,14 @@ class Answer:
             thoughts=thoughts,
             refusal=refusal,
             finish_reason=finish_reason,
-            input_tokens=input_tokens or _estimate_input(messages),
+            input_tokens=input_tokens or tokens_in(messages),
             output_tokens=output_tokens,
             reasoning_tokens=reasoning_tokens,
-            cache_reads=_count(input_details, "cached_tokens"),
+            cache_reads=_count(input_details, "cached_tokens")
+            or _count(usage, "prompt_cache_hit_tokens"),
             cache_writes=_count(input_details, "cache_write_tokens"),
+            long_cache_writes=_count(input_details, "cache_write_1h_tokens"),
+            model=_text(self.data.get("model")),
             reported_cost=_reported_cost(usage),
             service_tier=_text(self.data.get("service_tier")),
             input_was_cut=counts.was_cut(messages, input_tokens, is_ollama=is_ollama),
@@ -132,10 +140,6 @@ def _amount(fields: dict[str, Any], name: str) -> float:
 
 def _count(fields: dict[str, Any], name: str) -> int:
     return int(_amount(fields, name))
-
-
-def _estimate_input(messages: list[Message]) -> int:
-    return sum(estimate_tokens(turn["content"]) + _TOKENS_AROUND_A_MESSAGE for turn in messages)
 
 
 def _reported_cost(usage: dict[str, Any]) -> float | None:

@@ -1,10 +1,12 @@
 """What every target takes, returns and raises."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from presto_prompt._messages import Message, Tools
+from presto_prompt._prompt.model import Model
 
 Outcome = Literal["ok", "empty", "refusal", "filtered", "truncated", "rejected"]
 
@@ -27,10 +29,13 @@ class Request:
     top_p: float | None = None
     tools: Tools | None = None
     response_format: dict[str, Any] | None = None  # wished for; the reply may still be text
+    blank: Sequence[Message] = field(default=(), compare=False)
+    """The same prompt's messages for a blank row. What they share is marked for a cache."""
 
     def to_json(self) -> dict[str, Any]:
         """What stored keys are made of. A setting that is not given is no part of them."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        fields = vars(self).items()
+        return {name: value for name, value in fields if value is not None and name != "blank"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class Reply:
     `rejected` means that the server refuses this one request for good, read only a part of it, or
     sent too much. `detail` then says why. `answered_with_error` marks a reply made from an HTTP
     error, such as a filtered prompt: it is no call and costs nothing. `output_tokens` includes
-    `reasoning_tokens`. `cost` is in dollars, and None when the price is unknown.
+    `reasoning_tokens`. `cost` is in dollars, and None when the price is unknown. Where the
+    provider's cache had a part in it, `warm_cost` and `cold_cost` are those with and without a hit.
     """
 
     text: str
@@ -51,6 +57,8 @@ class Reply:
     cost: float | None = None
     detail: str = ""
     answered_with_error: bool = False
+    warm_cost: float | None = None
+    cold_cost: float | None = None
 
 
 def oversized(limit: str = f"{LONGEST_REPLY:,} characters", **usage: Any) -> Reply:
@@ -97,6 +105,8 @@ class Target(ABC):
     """Whether a request lost in flight may have cost something."""
     max_tokens: int | None = None
     """The reply-length limit, if the user's parameters set one."""
+    thinking_budget: int = 0
+    """The tokens that a reply may have beyond a request's limit."""
     is_local: bool = False
     """Whether it runs on this machine, where each token is slow and requests go in batches."""
 
@@ -126,6 +136,14 @@ class Target(ABC):
         """Dollars for a call of this size at the dearest hour, or None when that is unknown."""
         return None
 
+    def expected_price(self, read: int, written: int, fixed: int, calls: float) -> float | None:
+        """Dollars for one of so many calls, which all begin with the same `fixed` tokens."""
+        return self.price(read, written)
+
+    def cache_entry(self, request: Request) -> Hashable | None:
+        """A name for the request's fixed part, if a provider's cache makes it cheaper."""
+        return None
+
     def seconds(self, read: int, written: int, shared: int = 0) -> float:
         """The expected share of a run's time for one call. `shared` tokens recur in every call."""
         return 1 / self.concurrency
@@ -135,14 +153,15 @@ class Target(ABC):
         return {}
 
     def parameters(self, max_tokens: int) -> dict[str, Any]:
-        """The request body without its messages, exactly as it is sent. Exports repeat it."""
+        """The request body without its messages, in the form of chat completions."""
         return {}
 
-    def adaptations(self) -> dict[str, str]:
-        """What was learnt of the server, such as a refused parameter, each with a sentence.
+    def describe(self, max_tokens: int) -> Model:
+        """All that an app needs to send what this target is sent."""
+        return Model(self.name, None, self.parameters(max_tokens))
 
-        `system` stands for the system role: messages are then sent through `fold_system`.
-        """
+    def adaptations(self) -> dict[str, str]:
+        """What was learnt of the server, such as a refused parameter, each with a sentence."""
         return {}
 
     def restore(self, adaptations: dict[str, str]) -> None:  # noqa: B027

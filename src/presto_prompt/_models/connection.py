@@ -1,8 +1,7 @@
 """Post one body, and hand back whatever the server answered."""
 
 import asyncio
-import json
-from typing import Any
+from functools import cache
 from urllib.parse import urlencode
 
 import httpx2
@@ -10,7 +9,9 @@ import httpx2
 from presto_prompt._models.access import Access
 from presto_prompt._models.answers import LARGEST_ANSWER, Answer
 from presto_prompt._models.base import CallError
+from presto_prompt._models.presets import address_of
 from presto_prompt._models.redaction import Redactor
+from presto_prompt._prompt.model import Api
 
 _NEVER_SENT = (
     httpx2.ConnectError,
@@ -39,9 +40,8 @@ class Connection:
     def __init__(self, access: Access, redactor: Redactor, timeout: float) -> None:
         self.loop = asyncio.get_running_loop()
         self._access = access
-        query = f"?{urlencode(access.query)}" if access.query else ""
-        self._address = f"{access.url}/chat/completions{query}"
-        self._headers = _HEADERS | access.headers()
+        self._query = f"?{urlencode(access.query)}" if access.query else ""
+        self._headers = cache(access.headers)
         self._redactor = redactor
         self._timeout = timeout
         self._tls = httpx2.create_ssl_context()
@@ -50,17 +50,21 @@ class Connection:
         self._idle: list[httpx2.AsyncClient] = []
         redactor.guard_logs()
 
-    async def post(self, body: dict[str, Any]) -> Answer | None:
+    async def post(self, api: Api, model: str, body: str) -> Answer | None:
         """The server's answer, whatever its status, or None for a success that is too large.
 
         Raises `CallError` when there is no answer.
         """
         await self._take_turn()
+        address, headers = (
+            address_of(api, model, self._access.url) + self._query,
+            self._headers(api),
+        )
         client = self._idle.pop() if self._idle else self._new_client()
         try:
             async with (
                 asyncio.timeout(self._timeout),
-                client.stream("POST", self._address, content=json.dumps(body).encode()) as response,
+                client.stream("POST", address, content=body, headers=headers) as response,
             ):
                 most = LARGEST_ANSWER if response.is_success else _LARGEST_ERROR
                 content = await _read(response, most)
@@ -99,7 +103,7 @@ class Connection:
         # With a transport of its own, a client ignores HTTP_PROXY.
         direct = httpx2.AsyncHTTPTransport(verify=self._tls, limits=_LIMITS)
         client = httpx2.AsyncClient(
-            headers=self._headers,
+            headers=_HEADERS,
             timeout=httpx2.Timeout(None, connect=min(10, self._timeout / 2)),
             verify=self._tls,
             limits=_LIMITS,

@@ -1,25 +1,31 @@
-"""A model behind an OpenAI-compatible endpoint."""
+"""A model behind a provider's API, or behind a server that speaks OpenAI's chat completions."""
 
 import asyncio
 import copy
+import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
-from presto_prompt._messages import Message
 from presto_prompt._models.access import Access
-from presto_prompt._models.answers import LARGEST_ANSWER, Completion
+from presto_prompt._models.answers import LARGEST_ANSWER, Answer, Completion
 from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
+from presto_prompt._models.bodies import build_body, fixed_part, tokens_in
 from presto_prompt._models.cut_input import Counts
-from presto_prompt._models.explanations import explain
+from presto_prompt._models.explanations import FORMS, explain
 from presto_prompt._models.failures import ABOUT_ONE_REQUEST, Failure
-from presto_prompt._models.parameters import SYSTEM_ROLE, Parameters
-from presto_prompt._models.presets import PRESETS, preset_at
+from presto_prompt._models.families import family_of
+from presto_prompt._models.parameters import Parameters
+from presto_prompt._models.presets import ON_BEDROCK, PRESETS, address_of, api_of, preset_at
 from presto_prompt._models.prices import Prices
 from presto_prompt._models.replies import make_reply, with_calls
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.roles import user_at_both_ends
 from presto_prompt._tool_calls import calls_text, read_calls
 
 if TYPE_CHECKING:
@@ -27,13 +33,17 @@ if TYPE_CHECKING:
 
 _LONGEST_QUOTE = 300
 _FORMAT = "response_format"
+_SHARE_OF_LEAST = 0.7  # A tokenizer may count more tokens than we estimate.
+_MARKED = re.compile(r'"(cache_control|prompt_cache_(?:key|options|breakpoint))":')
 _TIER = "service_tier:"
+_SERVED = "served:"
 
 
 class Endpoint(Target):
-    """A provider's model. `price` is dollars per million input and output tokens.
+    """A provider's model. `price` is dollars per million tokens, as `Prices` takes it.
 
-    `max_tokens` is the reply-length limit that `params` sets, if it sets one.
+    `max_tokens` is the reply-length limit that `params` sets, if it sets one. `form` is how
+    requests are sent, as far as that is known.
     """
 
     takes_tools = True
@@ -47,7 +57,7 @@ class Endpoint(Target):
         api_key_env: str | None = None,
         api_key: str | None = None,
         params: Mapping[str, Any] | None = None,
-        price: tuple[float, float] | None = None,
+        price: tuple[float, ...] | None = None,
         timeout: float = 120,
         headers: Mapping[str, str] | None = None,
     ) -> None:
@@ -70,16 +80,17 @@ class Endpoint(Target):
         if provider == "ollama" and self._parameters.given.get("max_completion_tokens"):
             raise InputError("Ollama ignores max_completion_tokens. Use max_tokens in --params.")
         self._server = preset_at(self._access.url) or preset
-        service_tier = self._parameters.given.get("service_tier")
-        if "service_tier" in self._server.ignores:
-            service_tier = None
-        self._prices = Prices(preset.price_list, model, price, service_tier, self._access.url)
+        api, given = api_of(provider, model, self._access.url), self._parameters.given
+        ignored = self._server.ignores if api == "chat" else ()
+        tier = None if "service_tier" in ignored else given.get("speed", given.get("service_tier"))
+        self._prices = Prices(preset.price_list, model, price, tier, self._access.url)
         self._trusts_reported_cost = self._server.reports_cost and price is None
-        self._dearer_tier: dict[str, str] = {}
+        self._learnt: dict[str, str] = {}
         self._counts = Counts()
         self._parameters_work = False
+        self._marks_taken: set[str] = set()
         self._connection: Connection | None = None
-        self.takes_format = _FORMAT not in self._server.ignores
+        self.takes_format = _FORMAT not in ignored
         self.name = f"{provider}:{model}"
         self.custom_url = self._access.public_url if self._access.is_custom else None
         self.address, self.is_loopback = self._access.public_url, self._access.is_loopback
@@ -87,13 +98,26 @@ class Endpoint(Target):
         self.concurrency = preset.concurrency
         self.billed = not self._prices.is_free
         self.max_tokens = self._parameters.max_tokens
+        self.form = Model(self.name, self.custom_url, api=api)
+        self._cache_as(model)
+        if self._family.needs_temperature_1 and "temperature" not in given:
+            self._parameters.adaptations["temperature"] = (
+                f"{self.name} ignores a low temperature or repeats itself at one, so none is "
+                "sent, and replies may vary between calls."
+            )
+        if api != "chat":
+            from presto_prompt._models import native
+
+            url = self._access.url
+            self.address = self.address.replace(url, address_of(api, model, url))
+            self.thinking_budget = native.thinking_budget(self.describe(1))
 
     def __repr__(self) -> str:
         return f"Endpoint({self.name!r}, base_url={self._access.public_url!r})"
 
     def require_key(self) -> None:
         """Raise `InputError` if the endpoint needs a key and there is no usable one."""
-        self._access.headers()
+        self._access.headers(self.form.api)
 
     def identity(self) -> dict[str, Any]:
         headers = self._access.plain_headers()
@@ -108,29 +132,47 @@ class Endpoint(Target):
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._prices.highest_cost(input_tokens, output_tokens)
 
+    def expected_price(self, read: int, written: int, fixed: int, calls: float) -> float | None:
+        if fixed < self._family.least_cached or not self._may_be_cached:
+            return self.price(read, written)
+        warm = self._prices.highest_cost(read, written, fixed)
+        cold = self._prices.highest_cost(read, written, 0, fixed * self._pays_for_writes)
+        return None if warm is None or cold is None else warm + (cold - warm) / max(1, calls)
+
+    def cache_entry(self, request: Request) -> Hashable | None:
+        fixed = fixed_part(request.messages, request.blank)
+        is_long = tokens_in(fixed, request.tools) >= _SHARE_OF_LEAST * self._family.least_cached
+        if not (fixed and is_long and self._may_be_cached):
+            return None
+        return hash((*(turn["content"] for turn in fixed), repr(request.tools)))
+
     def parameters(self, max_tokens: int) -> dict[str, Any]:
         return {"model": self._model, **self._parameters.build(max_tokens)}
 
+    def describe(self, max_tokens: int) -> Model:
+        return replace(self.form, parameters=self.parameters(max_tokens))
+
     def adaptations(self) -> dict[str, str]:
-        return self._parameters.adaptations | self._dearer_tier
+        return self._parameters.adaptations | self._learnt
 
     def restore(self, adaptations: dict[str, str]) -> None:
         for name in adaptations:
             if name.startswith(_TIER):
                 self._expect_tier(name.removeprefix(_TIER))
+            elif name.startswith(_SERVED):
+                self._expect_model(name.removeprefix(_SERVED))
             else:
-                self._parameters.adapt(name)
+                self._learn(name)
 
     def trust_parameters(self) -> None:
         self._parameters_work = True
 
     def warnings(self) -> list[str]:
-        warnings = []
-        given = self._parameters.given
-        if ignored := [name for name in self._server.ignores if given.get(name) is not None]:
+        warnings, given = self._ignored(), self._parameters.given
+        is_thinking = self._provider == "deepseek" and given.get("thinking") != {"type": "disabled"}
+        if is_thinking or (self._family.needs_temperature_1 and given.get("temperature", 1) != 1):
             warnings.append(
-                f"{self.name} ignores {' and '.join(ignored)} in --params, so replies and scores "
-                "are those without it."
+                f"{self.name} may ignore temperature, so replies may vary between calls."
             )
         is_remote = self._access.is_custom and not self._access.is_loopback
         if is_remote and (seller := self._prices.borrowed_from):
@@ -142,28 +184,31 @@ class Endpoint(Target):
 
     async def complete(self, request: Request) -> Reply:
         parameters = self._parameters.build(request.max_tokens, request.temperature, request.top_p)
-        messages = self._parameters.messages(request.messages)
-        body = {"model": self._model, **parameters, **(request.tools or {})}
+        parameters = {"model": self._model, **parameters, **(request.tools or {})}
         if request.response_format and _FORMAT not in self._parameters.adaptations:
-            body.setdefault(_FORMAT, request.response_format)
-        body["messages"] = [_as_sent(message) for message in messages]
-        if (answer := await self._connect().post(body)) is None:
+            parameters.setdefault(_FORMAT, request.response_format)
+        model = replace(self.form, parameters=parameters)
+        try:
+            body = json.dumps(build_body(model, request.messages, request.blank))
+        except InputError as fault:
+            return Reply("", "rejected", cost=0.0, detail=str(fault), answered_with_error=True)
+        new_marks = set(_MARKED.findall(body) if model.cache_mark else ()) - self._marks_taken
+        if (answer := await self._connect().post(model.api, self._model, body)) is None:
             return oversized(f"{LARGEST_ANSWER // 10**6} MB")
         if (error := answer.error()) is not None:
-            return self._reply_or_raise(Failure(answer, error), body)
-        is_ollama = self._server is PRESETS["ollama"]
-        completion = answer.completion(
-            messages, request.max_tokens, self._counts, is_ollama=is_ollama
-        )
+            return self._reply_or_raise(Failure(answer, error), model, request, bool(new_marks))
+        completion = self._completion(answer, model, request)
         if completion is None:
             raise CallError(
                 f"{self.name} answered with no chat completion ({self._quote(answer.text)}). "
-                f"Check that {self._access.url} is an OpenAI-compatible address; most end in /v1.",
+                f"Check that {self._access.url} is the API's base address; most end in /v1.",
                 "transient",
                 spent=True,
             )
         self.trust_parameters()
+        self._marks_taken |= new_marks
         self._expect_tier(completion.service_tier)
+        self._expect_model(completion.model)
         return self._reply(completion, request)
 
     async def close(self) -> None:
@@ -179,18 +224,63 @@ class Endpoint(Target):
             self._connection = Connection(self._access, self._redactor, self._timeout)
         return self._connection
 
+    @property
+    def _pays_for_writes(self) -> bool:
+        return self.form.cache_mark in ("cache_control", "prompt_cache_breakpoint")
+
+    @property
+    def _may_be_cached(self) -> bool:
+        """Whether a fixed part can cost less the second time."""
+        if self._family.cache_mark:
+            return self.form.cache_mark is not None
+        return self._prices.share_of_a_read() < 1
+
+    def _ignored(self) -> list[str]:
+        """A warning of any parameters that have no effect."""
+        names = [n for n in self._server.ignores if self._parameters.given.get(n) is not None]
+        if self.form.api != "chat":
+            from presto_prompt._models import native
+
+            names = native.ignored(self.describe(1))
+        said = f"{self.name} ignores {' and '.join(names)} in --params"
+        return [f"{said}, so replies and scores are those without it."] if names else []
+
+    def _completion(self, answer: Answer, model: Model, request: Request) -> Completion | None:
+        if model.api != "chat":
+            from presto_prompt._models import native
+
+            answer.data = native.as_chat(model.api, answer.data)
+        is_ollama = self._server is PRESETS["ollama"]
+        messages, limit = request.messages, request.max_tokens
+        return answer.completion(messages, limit, self._counts, is_ollama=is_ollama)
+
+    def _cache_as(self, name: str) -> None:
+        self._family, self._prices.served_model = family_of(name), name
+        mark, given = self._server.cache_mark or self._family.cache_mark, self._parameters.given
+        is_off = "cache_mark" in self._learnt or (mark in given and given[mark] is None)
+        if not is_off and self.form.api != "gemini":
+            self.form = replace(self.form, cache_mark=mark)
+
+    def _expect_model(self, name: str) -> None:
+        """A deployment is cached as the model that its replies name."""
+        is_new = self._prices.served_model == self._model != re.sub(r"-[\d-]{10}$", "", name)
+        if self._provider == "azure" and name and is_new:
+            self._cache_as(name)
+            said = f"{self.name} is {self._quote(name)}, and is cached by that model's rules."
+            self._learnt[_SERVED + name] = said
+
     def _expect_tier(self, tier: str) -> None:
         """An account's own setting may put calls on a dearer tier than the one asked for."""
         if tier and self._prices.raise_to(tier):
             said = f"{self.name} is served on the {tier} tier, and is priced at that tier's rates."
-            self._dearer_tier = {_TIER + tier: said}
+            self._learnt[_TIER + tier] = said
 
     def _reply(self, completion: Completion, request: Request) -> Reply:
         usage: dict[str, Any] = {
             "input_tokens": completion.input_tokens,
             "output_tokens": completion.output_tokens,
             "reasoning_tokens": completion.reasoning_tokens,
-            "cost": self._cost(completion),
+            **self._costs(completion),
         }
         calls = calls_text(completion.calls)
         if max(map(len, (completion.content, completion.refusal, calls))) > LONGEST_REPLY:
@@ -220,30 +310,44 @@ class Endpoint(Target):
             return reply
         return with_calls(reply, read_calls(self._redactor.reply(calls)))
 
-    def _cost(self, completion: Completion) -> float | None:
+    def _costs(self, completion: Completion) -> dict[str, float | None]:
+        read, written = completion.input_tokens, completion.output_tokens
+        reads, writes = completion.cache_reads, completion.cache_writes
+        tier, long_writes = completion.service_tier, completion.long_cache_writes
+        price = partial(self._prices.cost, read, written, tier=tier, long_writes=long_writes)
+        cost = listed = price(reads, writes)
         if self._trusts_reported_cost and completion.reported_cost is not None:
-            return completion.reported_cost
-        return self._prices.cost(
-            completion.input_tokens,
-            completion.output_tokens,
-            completion.cache_reads,
-            completion.cache_writes,
-            tier=completion.service_tier,
-        )
+            cost = completion.reported_cost
+        if not (cached := reads + writes) or not listed or cost is None:
+            return {"cost": cost}
+        warm, cold = price(cached), price(0, cached if writes or self._pays_for_writes else 0)
+        scale = cost / listed
+        return {"cost": cost, "warm_cost": scale * (warm or 0), "cold_cost": scale * (cold or 0)}
 
-    def _reply_or_raise(self, failure: Failure, body: dict[str, Any]) -> Reply:
-        cause = failure.cause()
+    def _reply_or_raise(
+        self, failure: Failure, model: Model, request: Request, tries_marks: bool
+    ) -> Reply:
+        cause, sent, messages = failure.cause(), model.parameters, model.arrange(request.messages)
         said = self._quote(f"HTTP {failure.status} {failure.message}")
-        if cause in ("bad_request", "outage") and failure.refuses_system_role(body["messages"]):
-            self._adapt([SYSTEM_ROLE])
-        if cause == "outage" and _FORMAT in body and _FORMAT in failure.message:
+        if cause == "not_chat" and model.api == "chat":
+            self._adapt(["responses"])
+        if cause == "not_found" and model.api in ("messages", "gemini") and self.custom_url:
+            blames_model = self._model in said.replace(f"{self._model}:generateContent", "")
+            self._adapt([] if blames_model else ["chat"])
+        if cause in ("bad_request", "outage"):
+            if failure.refuses_order_of_turns() and user_at_both_ends(messages) != messages:
+                self._adapt(["turns"])
+            self._adapt(["system"] if failure.refuses_system_role(messages) else [])
+        if cause == "outage" and _FORMAT in sent and _FORMAT in failure.message:
             self._adapt([_FORMAT])
         if cause == "bad_request":
-            refused = failure.refused(body)
+            refused = failure.refused(sent)
             self._adapt(refused)
-            self._adapt([_FORMAT] if _FORMAT in body else [])  # Not every server names it.
+            # Not every server names these.
+            self._adapt([_FORMAT] if _FORMAT in sent else [])
+            self._adapt(["cache_mark"] if tries_marks else [])
             if not self._parameters_work:
-                raise self._invalid(refused, said, "tools" in body)
+                raise self._invalid(refused, said, "tools" in sent)
         if outcome := ABOUT_ONE_REQUEST.get(cause):
             return Reply("", outcome, cost=0.0, detail=said, answered_with_error=True)
         raise explain(cause, self.name, self._access, said, failure.retry_after())
@@ -252,8 +356,16 @@ class Endpoint(Target):
         """If one of these can be avoided, do so and have the request sent again."""
         # Some models take either temperature or top_p, and temperature matters more.
         for name in sorted(refused, key=lambda name: name != "top_p"):
-            if adaptation := self._parameters.adapt(name):
+            if adaptation := self._learn(name):
                 raise CallError(adaptation, "adapted")
+
+    def _learn(self, name: str) -> str | None:
+        if name not in FORMS or name in self._parameters.given:
+            return self._parameters.adapt(name)
+        changes, said = FORMS[name]
+        self.form = replace(self.form, **changes)
+        self._learnt[name] = " ".join([said, *self._ignored()]) if "api" in changes else said
+        return self._learnt[name]
 
     def _invalid(self, refused: list[str], said: str, has_tools: bool) -> CallError:
         users = " and ".join(name for name in refused if name in self._parameters.given)
@@ -262,7 +374,11 @@ class Endpoint(Target):
             if users
             else "Check the model's name, --params and --max-tokens."
         )
-        if has_tools and not users:
+        if re.search("header|workspace", said, re.IGNORECASE):
+            remedy = "Give the header that it asks for in the headers of a [models.NAME]."
+        elif self._provider == "bedrock" and not users:
+            remedy += f" {ON_BEDROCK}"
+        elif has_tools and not users:
             remedy += " The request has tools: check them, and that the model can call tools."
         return CallError(f"{self.name} refuses the request ({said}). {remedy}", "invalid")
 
@@ -273,9 +389,3 @@ class Endpoint(Target):
         )
         line = " ".join("".join(printable).split()).rstrip(".")
         return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "…"
-
-
-def _as_sent(message: Message) -> Mapping[str, Any]:
-    """Some servers refuse an empty text beside tool calls, and all take null."""
-    is_only_calls = "tool_calls" in message and not message["content"]
-    return {**message, "content": None} if is_only_calls else message

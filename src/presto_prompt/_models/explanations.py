@@ -1,8 +1,37 @@
 """What the user is told when a server's error is about more than one request."""
 
+from typing import Any
+
 from presto_prompt._models.access import Access
 from presto_prompt._models.base import CallError
 from presto_prompt._models.failures import Cause
+from presto_prompt._models.presets import ON_BEDROCK
+
+# What a server's error can teach of the form that it takes, with the sentence for the user.
+FORMS: dict[str, tuple[dict[str, Any], str]] = {
+    "system": (
+        {"has_system_role": False},
+        "The server refuses system messages, so their text is sent at the start of the user's "
+        "message, followed by a blank line. Send the prompt to it in the same way.",
+    ),
+    "turns": (
+        {"has_strict_turns": True},
+        "The server wants the user to speak first and last. So the words that begin a reply end "
+        "the user's message, and a greeting follows a short turn of the user's.",
+    ),
+    "cache_mark": (
+        {"cache_mark": None},
+        "The server refuses cache marks, so none is sent, and a long prompt may cost more.",
+    ),
+    "responses": (
+        {"api": "responses"},
+        "The model takes these requests only through OpenAI's Responses API, so they go there.",
+    ),
+    "chat": (
+        {"api": "chat"},
+        "The server lacks the provider's own API, so it is sent chat completions.",
+    ),
+}
 
 
 def explain(
@@ -30,17 +59,10 @@ def explain(
                 "Pass the final address as --base-url.",
                 "invalid",
             )
-        case "not_chat":
-            return CallError(
-                f"{name} is served only by another API, such as the Responses API, and presto "
-                f"sends chat completions ({said}). Choose another model, or call this one from a "
-                "function of your own: --target python:file.py:function.",
-                "invalid",
-            )
-        case "not_found":
+        case "not_found" | "not_chat":
             return CallError(
                 f"{name} was not found at {access.url} ({said}). Check the model's name and the "
-                "base URL; most end in /v1.",
+                "base URL; most end in /v1." + f" {ON_BEDROCK}" * name.startswith("bedrock:"),
                 "invalid",
             )
     return CallError(

@@ -68,7 +68,7 @@ _FILTERED = _any_of(
 # Groq checks what the model wrote, and answers with an error if that is not what was asked for.
 _MALFORMED = _any_of("json_validate_failed", "tool_use_failed", "output_parse_failed")
 _NOT_CHAT = _any_of(
-    "only (supported|available) (in|on|via|through|with) (the )?(/?v1/)?responses",
+    "(only (supported|available) (in|on|via|through|with)|use) (the )?(/?v1/)?responses",
     "not a chat model",
     "chatCompletion operation does not work",
 )
@@ -87,6 +87,13 @@ _NO_SYSTEM_ROLE = _any_of(
     r"only user,? (and )?assistant (and tool )?roles are supported",
 )
 _MUST_ALTERNATE = _any_of("roles must alternate")
+_ORDER_OF_TURNS = _any_of(
+    "prefill",
+    "alternate",
+    "(first|last|final) (message|role|turn)",
+    r"(begin|start|end)\w* with (an? |the )?(user|model|assistant)",
+    "immediately after a user turn",
+)
 _TOO_LONG = _any_of(
     "context[_ ](length|size|window)",
     "maximum model length",
@@ -95,6 +102,7 @@ _TOO_LONG = _any_of(
     "tokens . .max_new_tokens. must be",
     "string_above_max_length",
     "input token count.{0,40} exceeds",
+    "exceed context limit",
 )
 # One request above the account's limit per minute. It comes as a 429, but no wait helps.
 _TOO_LARGE = _any_of("request too large")
@@ -111,7 +119,9 @@ _UNSUPPORTED = _any_of(
     "deprecated",
     "instead",
 )
-_RETRY_HINT = re.compile(r'(?:"retryDelay":\s*"|(?:retry|try again) in )(\d+(?:\.\d+)?)(ms|s)\b')
+_DURATION = r"(?:\d+(?:\.\d+)?(?:ms|[hms]))+\b"
+_RETRY_HINT = re.compile(rf'(?:"retryDelay":\s*"|(?:retry|try again) in )({_DURATION})')
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 class Failure:
@@ -168,6 +178,10 @@ class Failure:
             return True
         return _NO_SYSTEM_ROLE.search(self.message) is not None
 
+    def refuses_order_of_turns(self) -> bool:
+        """Whether the error is about who speaks first or last."""
+        return _ORDER_OF_TURNS.search(self.message) is not None
+
     def refused(self, sent: Iterable[str]) -> list[str]:
         """Those of the sent parameters that the error blames."""
         names = [name for name in sent if name not in ("model", "messages")]
@@ -197,8 +211,19 @@ class Failure:
         if date := parsedate_tz(headers.get("retry-after", "")):
             return max(0.0, mktime_tz(date) - time.time())
         if hint := _RETRY_HINT.search(self._answer.text):
-            return float(hint[1]) / (1000 if hint[2] == "ms" else 1)
-        return None
+            return _seconds(hint[1])
+        resets = [
+            headers.get(f"x-ratelimit-reset-{limit}", "")
+            for limit in ("requests", "tokens")
+            if headers.get(f"x-ratelimit-remaining-{limit}", "0") == "0" and self.status == 429
+        ]
+        return max(map(_seconds, resets), default=0) or None
+
+
+def _seconds(duration: str) -> float:
+    """Of one such as 7m12s."""
+    parts = re.findall(r"(\d+(?:\.\d+)?)(ms|[hms])", duration)
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
 
 
 def _message(error: dict[str, Any]) -> str:

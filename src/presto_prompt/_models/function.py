@@ -26,7 +26,7 @@ class FunctionTarget(Target):
     """
 
     def __init__(
-        self, function: Callable[..., Any], name: str | None, price: tuple[float, float] | None
+        self, function: Callable[..., Any], name: str | None, price: tuple[float, ...] | None
     ) -> None:
         self._function, self._price = function, price
         self._is_async = is_async(function)

@@ -3,21 +3,21 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message
 from presto_prompt._models.redaction import Redactor
-from presto_prompt._prompt.roles import fold_system
 
 LENGTH_FIELDS = ("max_tokens", "max_completion_tokens")
-SYSTEM_ROLE = "system"
-"""The name of the adaptation to a server that has no system role."""
 
 _USE_MAX_TOKENS = "the cap on spending would not see this limit. Use max_tokens"
 _ONE_REPLY = "each call must buy exactly one reply. Remove it"
 _RESERVED = {
-    "messages": "they are built from the prompt and the examples. Use --prompt",
+    **dict.fromkeys(
+        ("messages", "input", "instructions", "system", "contents", "systemInstruction"),
+        "they are built from the prompt and the examples. Use --prompt",
+    ),
     "model": "the target names the model. Use --target",
     "models": "the price is that of one model. Use --target",
     "stream": "replies are read whole. Remove it",
@@ -29,6 +29,7 @@ _RESERVED = {
     "n_predict": _USE_MAX_TOKENS,
     "num_predict": _USE_MAX_TOKENS,
 }
+_RESERVED_INSIDE = {"candidate_?count": _ONE_REPLY, "max_?output_?tokens": _USE_MAX_TOKENS}
 _HARMLESS = {"stream": False, "n": 1, "best_of": 1}
 _CREDENTIAL = re.compile(
     r"(api|access|secret|subscription)[-_]?key$|^(key|token|(extra_|default_)?headers)$"
@@ -42,7 +43,10 @@ _PRIVACY = (
     *("providerOptions", "no-log", "cache", "guardrails", "cache_salt"),
 )
 # The names inside these are the user's own, and a field may well be called "password".
-_SCHEMAS = ("response_format", "tools", "guided_json", "json_schema", "structured_outputs")
+_SCHEMAS = (
+    *("response_format", "tools", "guided_json", "json_schema", "structured_outputs"),
+    *("schema", "responseSchema", "responseJsonSchema"),
+)
 
 
 class Parameters:
@@ -72,18 +76,8 @@ class Parameters:
         body[length_field] = min(max_tokens, self.max_tokens or max_tokens)
         return {name: value for name, value in body.items() if value is not None}
 
-    def messages(self, messages: list[Message]) -> list[Message]:
-        """The messages as this server takes them."""
-        return fold_system(messages) if SYSTEM_ROLE in self.adaptations else messages
-
     def adapt(self, name: str) -> str | None:
         """Stop sending a default of ours, and say what is done instead. None if it must stay."""
-        if name == SYSTEM_ROLE:
-            self.adaptations[name] = (
-                "The server refuses system messages, so their text is sent at the start of the "
-                "user's message, followed by a blank line. Send the prompt to it in the same way."
-            )
-            return self.adaptations[name]
         if self.given.get(name) is not None:
             return None
         if name == "temperature":
@@ -124,6 +118,9 @@ def _checked(given: Mapping[str, Any], redactor: Redactor) -> dict[str, Any]:
         )
     for name, reason in _RESERVED.items():
         if params.get(name) not in (None, _HARMLESS.get(name)):
+            raise InputError(f"--params cannot set {name}: {reason}.")
+    for name, (pattern, reason) in product(_names(params), _RESERVED_INSIDE.items()):
+        if name not in _RESERVED and re.fullmatch(pattern, name, re.IGNORECASE):
             raise InputError(f"--params cannot set {name}: {reason}.")
     return {name: value for name, value in params.items() if name not in _RESERVED}
 

@@ -20,18 +20,21 @@ class Prices:
     """The price of one model at `url`.
 
     `price_list` serves where the host is no known seller, and is None where calls are then free.
-    `tier` is the service tier that calls are expected to be billed at.
+    `given` are dollars for a million tokens in and out, and perhaps for those read from a cache
+    and written to it. `tier` is the service tier that calls are expected to be billed at.
     """
 
     def __init__(
         self,
         price_list: str | None,
         model: str,
-        given: tuple[float, float] | None = None,
+        given: tuple[float, ...] | None = None,
         tier: str | None = None,
         url: str = "",
     ) -> None:
-        if given is not None and (len(given) != 2 or not all(0 <= r < math.inf for r in given)):
+        if given is not None and not (
+            2 <= len(given) <= 4 and all(0 <= r < math.inf for r in given)
+        ):
             raise InputError(
                 f"The price {given} cannot be used. Give dollars per million input and "
                 "output tokens, as in --price 0.15,0.60."
@@ -42,6 +45,9 @@ class Prices:
         self._tier = tier
         self._url = url
         self._dearest: dict[int, int] = {}
+        self._shares: dict[str, float] = {}
+        self.served_model = model
+        """The listed name behind a deployment's. It tells a given price's rate for cache reads."""
 
     @property
     def is_free(self) -> bool:
@@ -60,6 +66,7 @@ class Prices:
         cache_reads: int = 0,
         cache_writes: int = 0,
         *,
+        long_writes: int = 0,
         tier: str | None = None,
         at: int | None = None,
     ) -> float | None:
@@ -67,8 +74,12 @@ class Prices:
         if cache_reads + cache_writes > input_tokens:
             cache_reads = cache_writes = 0
         if self._given:
-            read = input_tokens + (CACHE_WRITE_SURCHARGE - 1) * cache_writes
-            return (read * self._given[0] + output_tokens * self._given[1]) / 1e6
+            fresh, output, *cached = self._given
+            read = cached[0] if cached else cache_reads and fresh * self.share_of_a_read()
+            write = cached[1] if cached[1:] else fresh * CACHE_WRITE_SURCHARGE
+            others = input_tokens - cache_reads - cache_writes
+            inputs = others * fresh + cache_reads * read + cache_writes * write
+            return (inputs + output_tokens * output) / 1e6
         if self._seller is None:
             return 0.0 if self.is_free else None
         from genai_prices import Usage, calc_price
@@ -78,28 +89,39 @@ class Prices:
             output_tokens=output_tokens,
             cache_read_tokens=cache_reads,
             cache_write_tokens=cache_writes,
+            cache_write_1h_tokens=min(long_writes, cache_writes),
         )
+        tier = tier or self._tier or "default"
         listing = calc_price(
             usage,
             self._model,
             provider_id=self._seller,
             genai_request_timestamp=datetime.fromtimestamp(at or _now(), UTC),
-            price_context={"service_tier": tier or self._tier or "default"},
+            price_context={"service_tier": tier, "speed": tier},
         )
         return float(listing.total_price)
 
-    def highest_cost(self, input_tokens: int, output_tokens: int) -> float | None:
+    def highest_cost(self, input_tokens: int, output_tokens: int, *cached: int) -> float | None:
         """Dollars at the dearest time of the coming day, or None when unknown."""
         if (now := _now()) not in self._dearest:
             times = range(now, now + _DAY, _HALF_HOUR)
             self._dearest[now] = max(times, key=lambda at: self._typical_cost(at=at))
-        return self.cost(input_tokens, output_tokens, at=self._dearest[now])
+        return self.cost(input_tokens, output_tokens, *cached, at=self._dearest[now])
 
     def raise_to(self, tier: str) -> bool:
         """Expect this tier from now on if it is dearer, and say whether it is."""
         if is_dearer := self._typical_cost(tier) > self._typical_cost():
             self._tier = tier
         return is_dearer
+
+    def share_of_a_read(self) -> float:
+        """What a token from the provider's cache costs, as a share of a fresh one."""
+        if (name := self.served_model) not in self._shares:
+            lacks_it = self._given is not None and len(self._given) == 2
+            rates = Prices(self._price_list, name, url=self._url) if lacks_it else self
+            fresh, cached = (rates.cost(_TYPICAL_TOKENS, 0, n) for n in (0, _TYPICAL_TOKENS))
+            self._shares[name] = (cached or 0) / fresh if fresh else 1
+        return self._shares[name]
 
     def _typical_cost(self, tier: str | None = None, at: int | None = None) -> float:
         return self.cost(_TYPICAL_TOKENS, _TYPICAL_TOKENS, tier=tier, at=at) or 0

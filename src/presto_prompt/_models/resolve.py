@@ -9,7 +9,7 @@ from presto_prompt._errors import InputError
 from presto_prompt._models.base import Target
 from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._models.function import FunctionTarget
-from presto_prompt._models.presets import PRESETS
+from presto_prompt._models.presets import ON_VERTEX, PRESETS
 
 ModelSpec = str | Callable[..., Any]
 
@@ -20,7 +20,7 @@ def make_target(
     base_url: str | None,
     api_key_env: str | None,
     params: Mapping[str, Any] | None,
-    price: tuple[float, float] | None,
+    price: tuple[float, ...] | None,
     timeout: float,
     headers: Mapping[str, str] | None = None,
 ) -> Target:
@@ -36,6 +36,8 @@ def make_target(
             timeout=timeout,
             headers=headers,
         )
+    if provider.startswith("vertex"):
+        raise InputError(ON_VERTEX)
     if provider not in ("hf", "python") or (isinstance(spec, str) and not name):
         raise InputError(
             f"{spec!r} does not name a model. Write PROVIDER:NAME, where PROVIDER is one of "

@@ -48,7 +48,8 @@ def as_text(demos: Sequence[Demo], template: Template) -> str:
 def as_turns(demos: Sequence[Demo], template: Template) -> list[tuple[str, str]]:
     """A user's turn and a reply for each, worded as the row to answer will be, less long text.
 
-    An example with other columns than the template's is sent as it stands.
+    An example with other columns than the template's is sent as it stands, and one with an empty
+    side is left out.
     """
     role, content = template.turns({})[-1]
 
@@ -66,7 +67,7 @@ def as_turns(demos: Sequence[Demo], template: Template) -> list[tuple[str, str]]
         is_short = len(last) <= len(demo.question) + _MOST_AROUND_AN_INPUT
         return (last, demo.reply) if is_short else bare
 
-    return list(map(turn, demos))
+    return [pair for pair in map(turn, demos) if all(map(str.strip, pair))]
 
 
 def _action(answer: str) -> str:

@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from presto_prompt._errors import InputError, newer_format
 from presto_prompt._prompt.bank import Bank, Nearest
 from presto_prompt._prompt.demos import Demo
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Api, CacheMark, Model
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import Slot, Template
 
 FILE_NAME = "prompt.json"
@@ -55,6 +56,8 @@ def _check_types(prompt: Prompt) -> None:
     texts = [model.name, model.base_url or "", *(turn["role"] for turn in messages)]
     if not (isinstance(model.parameters, dict) and all(isinstance(text, str) for text in texts)):
         raise TypeError
+    if model.api not in get_args(Api) or model.cache_mark not in (None, *get_args(CacheMark)):
+        raise ValueError
 
 
 def readable_json(value: object) -> str:

@@ -1,34 +1,21 @@
 """A prompt as one value: what a search scores, what a run stores, and what an app loads."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from presto_prompt._messages import Message, estimate_tokens
+from presto_prompt._messages import BLANK, Message, estimate_tokens
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.bank import Nearest
 from presto_prompt._prompt.conversation import last_question, transcript, with_history
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.marks import placeholder
-from presto_prompt._prompt.roles import SYSTEM_ROLES, fold_system
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.roles import SYSTEM_ROLES, alternating, opened_by_user
 from presto_prompt._prompt.syntax import Field, Part, escape
 from presto_prompt._prompt.template import Slot, Template, Turn, format_inputs
 
 _TOKENS_AROUND_A_TURN = 4
-
-
-@dataclass(frozen=True)
-class Model:
-    """The model that a prompt was scored on. It holds no key and no header."""
-
-    name: str
-    base_url: str | None = None  # unless it is the provider's own
-    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    """The request's body without its messages."""
-    has_system_role: bool = True
-    gives_room: bool = False
-    """Whether a reply that the limit cuts off is asked again with a higher one."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +68,10 @@ class Prompt:
             last = last_question([turn["role"] for turn in history])
             values = {**values, column: history[last]["content"]}
             messages = [_filled(turn, values) for turn in self._turns]
-            messages = with_history(messages, history[:last], history[last + 1 :])
+            earlier = history[:last]
+            if shown:  # A greeting must not pass for a part of the last example's reply.
+                earlier = opened_by_user(alternating(earlier))
+            messages = with_history(messages, earlier, history[last + 1 :])
         if shown:  # They precede the row's turns, of which a conversation has several.
             start = _first_turn([role for role, _ in self._turns])
             start = max(start, int(messages[0]["role"] in SYSTEM_ROLES))
@@ -90,13 +80,17 @@ class Prompt:
                 for pair in shown
                 for role, text in zip(("user", "assistant"), pair, strict=True)
             ]
-        is_folded = self.model is not None and not self.model.has_system_role
-        return fold_system(messages) if is_folded else messages
+        messages = alternating(messages)
+        return self.model.arrange(messages) if self.model else messages
+
+    def blank_messages(self, variables: Mapping[str, str]) -> list[Message]:
+        """The request for a blank row, with no chosen example."""
+        return self._fixed.render({**variables, **dict.fromkeys(self.template.columns, BLANK)})
 
     def open_messages(self) -> list[Message]:
         """The request, with `{{name}}` where each value goes, and no chosen example."""
         names = self.template.inputs
-        return replace(self, nearest=None).render({name: placeholder(name) for name in names})
+        return self._fixed.render({name: placeholder(name) for name in names})
 
     def as_given(self) -> str | list[Message]:
         """The prompt in the user's own form and syntax; with turns, always as messages."""
@@ -174,8 +168,12 @@ class Prompt:
         return self.example_turns + [(usual.question, usual.reply)] * count
 
     @cached_property
+    def _fixed(self) -> "Prompt":
+        return replace(self, nearest=None)
+
+    @cached_property
     def _fixed_length(self) -> int:
-        return replace(self, nearest=None).length
+        return self._fixed.length
 
     def _chosen_turns(
         self, values: Mapping[str, str], hidden: Collection[str]

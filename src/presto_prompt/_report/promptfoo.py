@@ -9,7 +9,8 @@ import yaml
 
 from presto_prompt._data.example import Example
 from presto_prompt._models.presets import BEDROCK_URL, PRESETS
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._report.nunjucks import literal, variable_names, with_variables
 from presto_prompt._report.promptfoo_grading import Grading
 from presto_prompt._run.record import Details, ModelRecord

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 
 from presto_prompt._messages import Message
 from presto_prompt._run.evaluation_record import Change, Row, broken_first, change_of
-from presto_prompt._run.record import Record
+from presto_prompt._run.record import Record, prices_of
 
 _LONGEST_LABEL = 200
 
@@ -133,10 +133,12 @@ class RowSet:
         for name, key in (("Input", "input_tokens"), ("Output", "output_tokens")):
             means = [fmean(getattr(reply, key) for reply in arm) for arm in arms]
             measures.append(Measure(f"{name} tokens per {unit}", means))
-        costs = [reply.cost for arm in arms for reply in arm]
-        if any(costs) and None not in costs:
-            means = [1000 * fmean(reply.cost for reply in arm) for arm in arms]
-            measures.append(Measure(f"Cost per 1,000 {unit}s", means, is_money=True))
+        warm, cold = (
+            [p or 0 for p in prices] for prices in zip(*map(prices_of, arms), strict=True)
+        )
+        if any(warm) and all(reply.cost is not None for arm in arms for reply in arm):
+            cases = {"": warm} if warm == cold else {", warm cache": warm, ", cold cache": cold}
+            measures += [Measure(f"Cost per 1,000 {unit}s{c}", cases[c], True) for c in cases]
         return measures
 
 

@@ -164,6 +164,10 @@ def context_of(record: Record) -> list[tuple[str, str]]:
     details, saving = record.details, record.saving
     if saving and (details.margin or details.baseline_target):
         entries.append(("Usage", _saving_in_words(saving)))
+    evidence = record.evidence(record.recommended)
+    if (warm := evidence["price"]) != (cold := evidence["cold_price"]):
+        prices = f"{dollars(warm)} with the provider's cache warm, {dollars(cold)} with it cold"
+        entries.append(("1,000 calls", prices))
     return entries
 
 

@@ -202,7 +202,7 @@ def make_plan(job: EvaluationJob) -> Plan:
         for prompt in prompts:
             program = program_of(prompt, job.settings.var)
             estimator = estimate.Estimator(program, models.target, job.metric, models.judge)
-            usage += estimator.rollout(prompt, job.rows) * len(job.rows)
+            usage += estimator.rollout(prompt, job.rows, len(job.rows)) * len(job.rows)
     if job.calls > cap.calls:
         raise InputError(
             f"Scoring every row takes {job.calls:,} calls, and --max-calls is "

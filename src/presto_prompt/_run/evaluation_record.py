@@ -104,6 +104,8 @@ def side_of(rollout: Rollout, metric: Metric) -> Side:
         )
         for step in rollout.steps
     ]
+    replies = [step.reply for step in rollout.steps]
+    is_cached = any(reply.warm_cost for reply in replies)
     return Side(
         reply=rollout.reply.text,
         outcome=rollout.reply.outcome,
@@ -114,6 +116,12 @@ def side_of(rollout: Rollout, metric: Metric) -> Side:
         input_tokens=round(rollout.usage.input_tokens),
         output_tokens=round(rollout.usage.output_tokens),
         cost=rollout.usage.cost,
+        warm_cost=sum(reply.warm_cost or reply.cost or 0 for reply in replies)
+        if is_cached
+        else None,
+        cold_cost=sum(reply.cold_cost or reply.cost or 0 for reply in replies)
+        if is_cached
+        else None,
     )
 
 

@@ -25,7 +25,8 @@ from presto_prompt._models.base import Target
 from presto_prompt._models.parameters import privacy_settings
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.marks import KEEP, MARK, placeholder
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.model import Model
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.syntax import Field
 from presto_prompt._prompt.template import Slot, Source, Template
 from presto_prompt._run.folder import REPLY_LIMIT, RESULT, other_settings

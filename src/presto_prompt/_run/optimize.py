@@ -26,7 +26,7 @@ from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLi
 from presto_prompt._run.folder import REPLY_LIMIT, open_run, require_same_job
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
-from presto_prompt._run.plan import check_rows, demand_of, stages, typical_prompt
+from presto_prompt._run.plan import check_rows, demand_of, revised_cost, stages, typical_row
 from presto_prompt._run.record import Record
 from presto_prompt._run.summary import Reached, model_record, summarise, with_spend
 from presto_prompt._settings.models import cap_of, open_session
@@ -110,6 +110,8 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     other = _check_baseline_target(job, evaluator)
     reached.baseline_evaluator = other.evaluator if other else None
     allocation = _allocate(job, checked)
+    if note := revised_cost(job, checked.estimator, allocation):
+        session.observer.note(note)
     session.pace.stages = stages(job, allocation)
     search = LiveSearch(job, checked, allocation, folder, other.row_cost if other else None)
     reached.search = search
@@ -206,7 +208,7 @@ def _check_baseline_target(job: Job, evaluator: Evaluator) -> Checked | None:
 def _allocate(job: Job, checked: Checked) -> Allocation:
     """As the plan did, but with the sizes of real replies."""
     rows, evaluator = job.task.search, checked.evaluator
-    expected = checked.estimator.rollout(typical_prompt(job), rows).cost or 0
+    expected = typical_row(job, checked.estimator).cost or 0
     headroom = evaluator.worst_cost(job.task.baseline, rows[0])
     calls = evaluator.program.calls_per_row + (evaluator.judge is not None)
     demand = replace(demand_of(job), calls_per_row=calls)

@@ -35,6 +35,9 @@ _PROPOSAL_TOKENS = (300, 100)  # read besides the exemplars, and written
 _SCORES_PER_PROPOSAL = 10
 _SCORES_PER_RULE = 80
 _SECONDS_TO_LOAD = 15
+_FAR_DEARER = 1.25
+_SIZES = (0.8, 1, 1.2)  # Candidates differ, and some may be too short for the provider's cache.
+_SCORES_PER_CANDIDATE = 40  # They share the price of its entry in the provider's cache.
 _PAPER_QUERY = 20
 _BATCHES_IN_A_WAIT = 1.3
 _MOST_IN_A_WAIT, _FEWEST_WAITS = 36, 10
@@ -95,15 +98,8 @@ class Plan:
 def make_plan(job: Job) -> Plan:
     models, task, demand = job.models, job.task, demand_of(job)
     estimator = estimate.Estimator(job.program, models.target, job.metric, models.judge)
-    row = estimator.rollout(typical_prompt(job), task.search)
-    allocation = allocate(demand, row.cost or 0)
-    proposals = _proposals(job, allocation)
-    other_calls = demand.check_calls - proposals.calls
-    usage = row * (allocation.search + 2 * allocation.test_rows + other_calls / row.calls)
-    usage += proposals
-    if models.baseline is not None:  # It takes the place of the target on one side of the test.
-        other = replace(estimator, target=models.baseline).rollout(task.baseline, task.search)
-        usage += (other + row * -1) * allocation.test_rows
+    allocation = allocate(demand, typical_row(job, estimator).cost or 0)
+    usage = expected_usage(job, estimator, allocation)
     seconds = max(usage.seconds, sum(stage.seconds() for stage in stages(job, allocation)))
     loaded = len({model.name for model in models.all if model.is_local}) or task.sources.builds
     seconds += _SECONDS_TO_LOAD * loaded + job.mode.seconds(allocation)
@@ -124,6 +120,39 @@ def make_plan(job: Job) -> Plan:
         classes=class_counts(task.splits),
         detectable_gain=detectable_gain(len(set(task.test_clusters[: allocation.test_rows]))),
     )
+
+
+def typical_row(job: Job, estimator: estimate.Estimator, share: float = 0.75) -> Usage:
+    """One score of a prompt with this share of what the examples and the guide would add."""
+    task = job.task
+    texts = [task.own.instruction, *task.candidates, _TYPICAL_INSTRUCTION * _writes(job)]
+    examples = demos.as_text(task.demos(task.roles.examples), task.template)
+    padding = "x" * int(min(len(examples) + task.guide_length // 2, task.max_length) * share)
+    prompt = replace(task.own, instruction=max(texts, key=len) + padding)
+    return estimator.rollout(prompt, task.search, _SCORES_PER_CANDIDATE)
+
+
+def expected_usage(job: Job, estimator: estimate.Estimator, allocation: Allocation) -> Usage:
+    """What the whole run takes, if the search uses its whole share."""
+    task, proposals = job.task, _proposals(job, allocation)
+    row = sum((typical_row(job, estimator, share) for share in _SIZES), Usage()) * (1 / len(_SIZES))
+    checks = (allocation.demand.check_calls - proposals.calls) / row.calls
+    own = replace(estimator, target=job.models.baseline or estimator.target)
+    baseline = own.rollout(task.baseline, task.search, allocation.test_rows)
+    usage = row * (allocation.search + allocation.test_rows + checks)
+    return usage + baseline * allocation.test_rows + proposals
+
+
+def revised_cost(job: Job, estimator: estimate.Estimator, allocation: Allocation) -> str | None:
+    """A note, if real replies make the run far dearer than the plan, which cannot see thoughts."""
+    guess = replace(estimator, reply_tokens=None, judge_reply_tokens=None)
+    planned, now = (
+        min(expected_usage(job, each, allocation).cost or 0, job.cap.cost)
+        for each in (guess, estimator)
+    )
+    if now <= _FAR_DEARER * planned:
+        return None
+    return f"The first replies are longer than planned, so the run may cost about ${now:.2g}."
 
 
 def demand_of(job: Job) -> Demand:
@@ -147,16 +176,6 @@ def check_rows(job: Job) -> list[Example]:
     if are_shown and (bare := [row for row in task.exemplars if not row.answers]):
         return bare
     return first_rows(task.search, task.has_prompt)
-
-
-def typical_prompt(job: Job) -> Prompt:
-    """A prompt about as long as those that the run will score, for its estimates."""
-    task = job.task
-    texts = [task.own.instruction, *task.candidates, _TYPICAL_INSTRUCTION * _writes(job)]
-    # Most of the search scores the longest, but the test has one side with nothing added.
-    examples = demos.as_text(task.demos(task.roles.examples), task.template)
-    padding = "x" * (min(len(examples) + task.guide_length // 2, task.max_length) * 3 // 4)
-    return replace(task.own, instruction=max(texts, key=len) + padding)
 
 
 def _writes(job: Job) -> bool:

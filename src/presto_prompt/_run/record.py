@@ -1,5 +1,6 @@
 """`result.json`: all that a run found, for people, reports and exports."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +79,8 @@ class Side(Stored):
     input_tokens: int
     output_tokens: int
     cost: float | None
+    warm_cost: float | None = None  # with a hit in the provider's cache, if that had a part
+    cold_cost: float | None = None  # with a miss
 
 
 class TestRow(Stored):
@@ -300,10 +303,10 @@ class Record(Stored):
         return (entry.instruction, entry.turns, entry.others, entry.nearest) == self._winners_entry
 
     def evidence(self, prompt: Prompt) -> dict[str, Any]:
-        """What the test showed. `score` and `price`, for 1,000 rows, are those of this prompt."""
+        """What the test showed. The score and the prices of 1,000 rows are this prompt's."""
         test, is_winner = self.test, prompt is self.details.winner
-        costs = [(row.winner if is_winner else row.baseline).cost for row in self.details.rows]
-        known = [cost for cost in costs if cost is not None]
+        sides = [row.winner if is_winner else row.baseline for row in self.details.rows]
+        warm, cold = (price and round(price, 6) for price in prices_of(sides))
         return {
             "verdict": self.verdict,
             "is_winner": is_winner and self.has_new_winner,
@@ -312,7 +315,8 @@ class Record(Stored):
             "gain": test and test.gain,
             "interval": test and test.interval,
             "rows": test and test.rows,
-            "price": round(1000 * fmean(known), 6) if known and known == costs else None,
+            "price": warm,
+            "cold_price": cold,
             "date": self.details.date,
             "presto_version": self.details.presto_version,
         }
@@ -326,6 +330,14 @@ class Record(Stored):
         if (winner := self.details.winner) is None:
             return None
         return winner.text, winner.turn_texts, dict(winner.others), chosen_by(winner)
+
+
+def prices_of(sides: Sequence[Side]) -> tuple[float | None, float | None]:
+    """Dollars for 1,000 such rows: with the provider's cache warm, and with it cold every time."""
+    if not sides or any(side.cost is None for side in sides):
+        return None, None
+    warm = fmean(side.warm_cost or side.cost or 0 for side in sides)
+    return 1000 * warm, 1000 * fmean(side.cold_cost or side.cost or 0 for side in sides)
 
 
 def chosen_by(prompt: Prompt) -> int:

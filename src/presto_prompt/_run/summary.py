@@ -18,9 +18,9 @@ from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._models.base import Target
 from presto_prompt._models.endpoint import Endpoint
-from presto_prompt._models.parameters import SYSTEM_ROLE, privacy_settings
+from presto_prompt._models.parameters import privacy_settings
 from presto_prompt._models.presets import PRESETS
-from presto_prompt._prompt.prompt import Model, Prompt
+from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
 from presto_prompt._run.costs import frontier
@@ -117,11 +117,6 @@ def model_record(settings: Optimize, role: str, model: Target) -> schema.ModelRe
     )
 
 
-def _address(model: Target) -> str | None:
-    """None for a provider's own address, and for a model that has none."""
-    return model.custom_url if isinstance(model, Endpoint) else None
-
-
 def _margin(job: Job) -> float | None:
     """The loss that the verdict allows a cheaper winner. None if the goal is a better one."""
     return job.settings.margin if job.settings.goal == "cheaper" else None
@@ -135,18 +130,16 @@ def _reply_limit(job: Job, evaluator: Evaluator | None) -> int:
 
 def _as_scored(prompt: Prompt, job: Job, target: Target, evaluator: Evaluator | None) -> Prompt:
     """The prompt with its model and parameters, among them any tools that every row offers."""
-    parameters, rows = target.parameters(_reply_limit(job, evaluator)), job.task.open_rows
+    model, rows = target.describe(_reply_limit(job, evaluator)), job.task.open_rows
     if target.takes_tools and all(row.tools == rows[0].tools for row in rows):
-        parameters |= rows[0].tools or {}
-    has_system_role = SYSTEM_ROLE not in target.adaptations()
+        model = replace(model, parameters={**model.parameters, **(rows[0].tools or {})})
     # A small local model that runs on past its label only rambles, and was scored as it was cut.
     gives_room = (
         evaluator is not None
         and evaluator.gives_room
         and not (target.is_local and evaluator.metric.must_equal_label)
     )
-    model = Model(target.name, _address(target), parameters, has_system_role, gives_room)
-    return replace(prompt, model=model)
+    return replace(prompt, model=replace(model, gives_room=gives_room))
 
 
 def _saving(test: Paired) -> schema.Saving:

@@ -189,7 +189,7 @@ def _open(
     settings: Scoring,
     role: str,
     model: ModelSettings,
-    spare_price: tuple[float, float] | None = None,
+    spare_price: tuple[float, ...] | None = None,
 ) -> Target:
     """`spare_price` serves if the model has no price of its own, given or listed."""
     target = make_target(

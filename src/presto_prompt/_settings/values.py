@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, Strict
 
 from presto_prompt._errors import InputError
+from presto_prompt._models.schemas import response_format_of
 from presto_prompt._settings.declaration import Form, WrongValueError
 
 DEEPEST = 64
@@ -111,6 +112,8 @@ def _typed_params(text: str) -> Any:
 def _json_object(params: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     if is_too_deep(params):
         raise WrongValueError(f"nested at most {DEEPEST} deep")
+    if params and hasattr(wanted := params.get("response_format"), "model_json_schema"):
+        params = {**params, "response_format": response_format_of(wanted)}
     try:
         json.dumps(dict(params or {}), allow_nan=False)
     except (TypeError, ValueError):
@@ -177,9 +180,10 @@ Prompts = Annotated[
     ),
 ]
 Price = Annotated[
-    tuple[Dollars, Dollars] | None,
+    Annotated[tuple[Dollars, ...], Field(min_length=2, max_length=4)] | None,
     Form(
-        "two numbers, the dollars per million tokens IN,OUT: 0.4,1.6 as a flag, else [0.4, 1.6]",
+        "two numbers, the dollars per million tokens IN,OUT: 0.4,1.6 as a flag, else [0.4, 1.6]. "
+        "Those for reading from a cache and for writing to it may follow",
         _typed_price,
         _written_price,
     ),

@@ -89,7 +89,9 @@ def read_message(message: Mapping[str, Any]) -> list[Message]:
             case {"thought": True} | {"reasoningContent": dict()}:
                 pass
             case {"functionCall": dict(use)} | {"function_call": dict(use)}:
-                uses.append({"args": {}} | use)
+                signature = part.get("thoughtSignature") or part.get("thought_signature")
+                signed = {"extra_content": {"google": {"thought_signature": signature}}}
+                uses.append({"args": {}} | use | signed)
             case {"type": "tool_use"}:
                 uses.append(part)
             case {"functionResponse": dict(result)} | {"function_response": dict(result)}:
@@ -102,8 +104,21 @@ def read_message(message: Mapping[str, Any]) -> list[Message]:
     if role == "call" or given or uses:
         if not (calls := read_calls(simplify(given or uses))):
             raise InputError("a tool call lacks its name or its arguments. Give it both.")
-        return [call_message(text, calls)]
+        return [_with_thoughts(call_message(text, calls), given or uses, body)]
     return [*turns, Message(role=role, content=text)] if text or not turns else turns
+
+
+def _with_thoughts(turn: Message, uses: Any, body: Mapping[str, Any]) -> Message:
+    """Gemini demands its calls' signatures back, and DeepSeek the thoughts behind them."""
+    for call, use in zip(
+        turn["tool_calls"], uses if isinstance(uses, list) else [uses], strict=False
+    ):
+        match use:
+            case {"extra_content": {"google": {"thought_signature": str(signature)}}}:
+                call["extra_content"] = {"google": {"thought_signature": signature}}
+    if isinstance(thoughts := body.get("reasoning_content"), str):
+        turn["reasoning_content"] = thoughts
+    return turn
 
 
 def system_text(cell: Any) -> str:
