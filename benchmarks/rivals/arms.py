@@ -5,6 +5,7 @@ import json
 import random
 import subprocess
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,11 +13,13 @@ import with_gepa
 from task import Task
 
 from presto_prompt import optimize
+from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.recheck import PROBES
-from presto_prompt._prompt.demos import Demo
+from presto_prompt._history.candidates import Candidate, Candidates, Round
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.plan import demand_of
-from presto_prompt._run.record import CandidateRecord, Record
+from presto_prompt._run.record import Record
+from presto_prompt._task.task import Task as RunTask
 
 _OWN_TEST_ROWS = 2  # A run needs some. Every arm is tested on all the rows afterwards.
 
@@ -59,18 +62,20 @@ def _passed_through(pick: int, **wanted: object) -> Callable[[Task, argparse.Nam
     """An ablation tests the first or the last of the full run's candidates with these parts."""
 
     def find(task: Task, flags: argparse.Namespace) -> Found:
-        def parts(entry: CandidateRecord) -> dict[str, object]:
-            has = {
-                name: bool(getattr(entry, name))
-                for name in ("has_guide", "turns", "examples", "rules")
-            }
-            return has | {"is_rewrite": entry.origin in ("rewrite", "proposer")}
+        def parts(candidate: Candidate) -> dict[str, object]:
+            prompt = candidate.prompt
+            has = {"guide": bool(prompt.guide), "examples": bool(prompt.examples)}
+            return has | {"is_revised": candidate.origin == "repair"}
 
-        entries = _auto(task, flags.calls).details.candidates
-        entry = [e for e in entries if wanted.items() <= parts(e).items()][pick]
-        pairs = zip(entry.turns[::2], entry.turns[1::2], strict=True)
-        turns = tuple(Demo.of({"turn": asked}, reply) for asked, reply in pairs)
-        return Found(replace(task.with_text(entry.instruction), examples=turns, as_turns=True))
+        _auto(task, flags.calls)
+        folder = task.folder / f"auto-{flags.calls}"
+        stored = RunTask.read(folder)
+        assert stored is not None
+        candidates = Candidates(stored.own, stored.banks)
+        with closing(Ledger(folder / "ledger.sqlite")) as ledger:
+            for value in ledger.events("round"):
+                candidates.add_round(Round.from_json(value, candidates))
+        return Found([c for c in candidates if wanted.items() <= parts(c).items()][pick].prompt)
 
     return find
 
@@ -90,7 +95,7 @@ def _gepa_with_examples(task: Task, flags: argparse.Namespace) -> Found:
     theirs = json.loads((task.folder / "gepa.json").read_text())
     text = (task.folder / "gepa.txt").read_text()
     ours = _auto(task, flags.calls).winning
-    ours = ours if ours.example_turns else ARMS["examples"](task, flags).prompt
+    ours = ours if ours.example_turns else _first_examples(task, flags).prompt
     prompt = replace(task.with_text(text), examples=ours.examples, as_turns=True)
     return Found(prompt, theirs["calls"], theirs["writer_calls"])
 
@@ -128,10 +133,9 @@ ARMS: dict[str, Callable[[Task, argparse.Namespace], Found]] = {
     "gepa-examples": _gepa_with_examples,
     "random-examples": _random_examples,
     "earlier": _earlier,
-    "draft": _passed_through(0, has_guide=True, examples=False, is_rewrite=False),
-    "examples": _passed_through(0, has_guide=False, turns=True),
-    "draft-inline": _passed_through(0, has_guide=True, examples=True, turns=False),
-    "draft-examples": _passed_through(0, has_guide=True, turns=True, is_rewrite=False),
-    "more-examples": _passed_through(-1, turns=True, rules=False),
-    "rules": _passed_through(-1, rules=True),
+    "guide": _passed_through(0, guide=True, examples=False),
+    "many-examples": _passed_through(0, guide=False, examples=True),
+    "guide-examples": _passed_through(0, guide=True, examples=True),
+    "with-mistakes": _passed_through(-1, guide=True, examples=True, is_revised=False),
+    "revised": _passed_through(-1, examples=True, is_revised=True),
 }

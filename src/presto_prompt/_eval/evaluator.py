@@ -10,6 +10,7 @@ from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.progress import Phase
 from presto_prompt._calls.session import Session
 from presto_prompt._data.example import Example, fold
+from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.program import Program, Step, Trace
 from presto_prompt._eval.room import Answered, ask_with_lasting_room, most_tokens
 from presto_prompt._eval.usage import Usage
@@ -117,6 +118,22 @@ class Evaluator:
             return [await self.roll_out(prompt, row, None) for prompt, row in pairs]
 
         return self.session.wait_for(roll_out_all())
+
+    def takes_labels(self, rows: Sequence[Example]) -> bool:
+        """Whether these rows' labels would score well as replies. A list of criteria would not."""
+
+        async def score_all() -> float:
+            traces = ((Trace.of(row.answers[0], ()), row) for row in rows)
+            baseline = self.program.baseline
+            grades = [await self._grade(t, baseline, row, "search", []) for t, row in traces]
+            return sum(grade.score for grade in grades if isinstance(grade, Grade))
+
+        try:
+            return bool(rows) and 2 * self.session.wait_for(score_all()) >= len(rows)
+        except InputError:  # A user's function may take only replies of another form.
+            return False
+        except LostError as error:
+            raise StoppedError(str(error)) from error
 
     def worst_cost(self, prompt: Prompt, row: Example) -> float:
         """The most dollars that one of this rollout's requests reserves, far above its price."""

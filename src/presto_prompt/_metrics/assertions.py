@@ -8,6 +8,7 @@ from presto_prompt._metrics.base import Grade, Judge, Metric
 
 class AssertionMetric(Metric):
     needs_labels = False
+    has_patterns = True
 
     def __init__(self) -> None:
         explanation = "A reply scores 1 if all of its row's assertions hold, as in promptfoo."

@@ -44,6 +44,10 @@ class Metric(ABC):
     grades_tool_calls = False
     is_custom = True
     """Whether the user's own code, pattern or rubric reads the reply."""
+    think_first = ""
+    """A sentence that asks for working before the answer, if the answer is found after any."""
+    has_patterns = False
+    """Whether a label only describes the reply, and is none itself."""
     rubric: str | None = None
     """What the user told the judge to look for."""
     judge_format: dict[str, Any] | None = None

@@ -22,6 +22,8 @@ class LabelMetric(Metric):
         self.labels = labels
         self.must_equal_label = self.kind.must_equal_label and answer_field is None
         self.grades_tool_calls = spec == tool_calls.NAME
+        self.think_first = self.kind.think_first if answer_field is None else ""
+        self.has_patterns = spec == "regex"
         self.is_custom = spec.startswith("regex:")
 
     @cached_property

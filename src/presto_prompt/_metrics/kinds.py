@@ -18,6 +18,7 @@ from presto_prompt._metrics.extract import final_answer
 from presto_prompt._metrics.marks import worked_answer
 
 PATTERN_SECONDS = 2.0
+_THINK = "Think step by step, and write each step briefly. Then end with"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Kind:
     accepts: Callable[[str], object] = lambda label: True
     feedback: Callable[[Any, str], str] = lambda found, label: ""
     format_sentence: Callable[[Sequence[Example]], str] = lambda rows: ""
+    think_first: str = ""
     must_equal_label: bool = False
     is_slow: bool = False
 
@@ -75,6 +77,7 @@ def _number(argument: str) -> Kind:
         "one number, or a solution that ends in one",
         lambda label: numbers.of_label(label) is not None,
         format_sentence=lambda rows: "Answer with only the number.",
+        think_first=f"{_THINK} the line Answer: and the number.",
     )
 
 
@@ -165,6 +168,7 @@ _PLAIN = {
         "an option letter such as B or (B)",
         choices.of_label,
         format_sentence=lambda rows: "Answer with only the letter.",
+        think_first=f"{_THINK} the line Answer: and the letter.",
     ),
     "final": Kind(
         "The reply's final answer must equal the label's. Any working before it is ignored.",
@@ -172,6 +176,7 @@ _PLAIN = {
         lambda reply, row, classes: final_answer(reply, list(map(_result, row.answers))),
         class_of=lambda answer: text.normalise(final_answer(answer) or answer),
         format_sentence=lambda rows: "End with the line Answer: and your answer.",
+        think_first=f"{_THINK} the line Answer: and your answer.",
     ),
     "math": Kind(
         "The reply's final answer must equal the label's as mathematics, however it is written.",
@@ -179,6 +184,7 @@ _PLAIN = {
         lambda reply, row, classes: maths.latex(reply),
         class_of=maths.latex,
         format_sentence=lambda rows: "End with the answer in \\boxed{}.",
+        think_first=f"{_THINK} the answer in \\boxed{{}}.",
         is_slow=True,
     ),
     "json": Kind(

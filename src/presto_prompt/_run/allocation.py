@@ -15,7 +15,6 @@ from presto_prompt._run.record import StopReason
 
 _COST_MARGIN = 1.25  # On the expected cost of the final test.
 _PROPOSER_PART = 0.25
-_MOST_DRAFT_CALLS = 100
 FEWEST_TEST_ROWS = 4
 _MOST_HELD_FOR_THE_TEST = 0.6  # of the dollars
 _FEWEST_SEARCH_SCORES = 8
@@ -61,11 +60,6 @@ class Allocation:
     def most_candidates(self) -> int:
         """About how many candidates the search can score."""
         return max(_FEWEST_SEARCH_SCORES, self.search // _SCORES_PER_CANDIDATE)
-
-    @property
-    def for_draft(self) -> int:
-        """The most questions that a draft may ask."""
-        return max(1, min(self.for_proposals.calls // 2, _MOST_DRAFT_CALLS))
 
 
 def allocate(demand: Demand, row_cost: float, headroom: float = 0) -> Allocation:

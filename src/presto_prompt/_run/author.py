@@ -6,7 +6,7 @@ from presto_prompt._run.allocation import Allocation
 from presto_prompt._run.job import Job
 from presto_prompt._settings.models import params_of
 from presto_prompt._writers.author import Author, brief
-from presto_prompt._writers.draft import can_draft
+from presto_prompt._writers.guide import GuideWriter
 from presto_prompt._writers.proposer import Proposer, Volunteer
 
 
@@ -25,14 +25,17 @@ def open_author(job: Job, evaluator: Evaluator, allocation: Allocation) -> Autho
     offered = (tool for row in task.open_rows for tool in (row.tools or {}).get("tools", ()))
     if tools := {tool["function"]["name"]: tool["function"] for tool in offered}:
         params["tools"] = list(tools.values())
-    briefing = brief(task.own, evaluator.metric, params, settings.guidance, task.max_length)
+    target = job.models.target
+    name = None if target.identity() is None else f"the model {target.name.partition(':')[2]}"
+    briefing = brief(task.own, name, evaluator.metric, params, settings.guidance, task.max_length)
     inputs = [text for row in task.open_rows for text in row.inputs.values()]
     wishes = "\n".join(filter(None, [settings.guidance, evaluator.metric.rubric]))
     author = Author(session, proposer, briefing, task.own, inputs, task.privacy, wishes)
-    if is_volunteer and task.sources.drafts and not can_draft(task.rows, author):
+    guides = GuideWriter.of(task, author, may_reason=False)
+    if is_volunteer and task.sources.drafts and not guides.can_write():
         session.note(
-            f"{model.name} did not answer a question about your rows, so it writes no guide and "
-            "no rules. A --proposer would."
+            f"{model.name} did not answer a question about your rows, so it writes no guide. "
+            "A --proposer would."
         )
         return None
     return author

@@ -32,6 +32,7 @@ from presto_prompt._writers.obligations import must_stay
 from presto_prompt._writers.rounds import Rounds
 
 _SCORES_PER_DOUBT = 20
+_LABELS_TRIED = 3
 _MOST_DEAD_ROWS = 0.2
 _SCORES_BEFORE_GIVING_UP = 8
 
@@ -77,6 +78,9 @@ class LiveSearch:
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
         )
+        shows_labels = self._evaluator.takes_labels(
+            [task.open_rows[index] for index in task.roles.examples[:_LABELS_TRIED]]
+        )
         answered = {row.key: row for row in checked.rows}
         context = Context(
             task=task,
@@ -87,10 +91,10 @@ class LiveSearch:
             exemplars=[answered.get(row.key, row) for row in task.exemplars],
             seed=job.settings.seed,
             as_turns=sends_turns(job),
-            bank=bank_of(job),
+            shows_labels=shows_labels,
+            bank=bank_of(job) if shows_labels else None,
             scores=self._budget,
             most_candidates=allocation.most_candidates,
-            draft_calls=allocation.for_draft,
             alternatives=cache(partial(job.host, task, self._evaluator, composer))
             if job.host
             else dict,

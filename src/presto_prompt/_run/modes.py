@@ -21,13 +21,13 @@ from presto_prompt._task.sources import trims
 from presto_prompt._task.task import Task
 from presto_prompt._writers.base import Context, Writer
 from presto_prompt._writers.deletions import Deletions
-from presto_prompt._writers.draft import Draft
 from presto_prompt._writers.given import Alternatives, Given
 from presto_prompt._writers.lessons import Lessons
 from presto_prompt._writers.nearest import NearestExamples
+from presto_prompt._writers.opening import Draft, Opening
 from presto_prompt._writers.rewrite import Rewrite
 from presto_prompt._writers.shortening import Brevity, Condensing
-from presto_prompt._writers.variants import FewerExamples, Opening, Recombination
+from presto_prompt._writers.variants import FewerExamples, Recombination
 
 
 class Better:
@@ -40,9 +40,9 @@ class Better:
         Draft,
         Rewrite,
         Opening,
-        NearestExamples,
         Recombination,
         Lessons,
+        NearestExamples,
     )
     """The writers, in the order in which they write each round."""
 

@@ -27,13 +27,13 @@ from presto_prompt._search.race import usual_batch
 from presto_prompt._task import reasoning
 from presto_prompt._task.sources import GROWTH, trims
 from presto_prompt._writers.composer import Composer
-from presto_prompt._writers.draft import MOST_PASSES, TOKENS_OF_A_PART
+from presto_prompt._writers.guide import TOKENS_OF_A_DRAFT, TOKENS_OF_A_REVISION
 from presto_prompt._writers.nearest import FEWEST, MOST
 
 _TYPICAL_INSTRUCTION = "word " * 20
 _PROPOSAL_TOKENS = (300, 100)  # read besides the exemplars, and written
 _SCORES_PER_PROPOSAL = 10
-_SCORES_PER_RULE = 80
+_SCORES_PER_REVISION, _MOST_REVISIONS = 300, 6
 _SECONDS_TO_LOAD = 15
 _FAR_DEARER = 1.25
 _SIZES = (0.8, 1, 1.2)  # Candidates differ, and some may be too short for the provider's cache.
@@ -42,7 +42,6 @@ _PAPER_QUERY = 20
 _BATCHES_IN_A_WAIT = 1.3
 _MOST_IN_A_WAIT, _FEWEST_WAITS = 36, 10
 _QUESTIONS_IN_A_WAIT = 3
-_SCORES_PER_WRITING = 120
 
 
 @dataclass(frozen=True)
@@ -198,36 +197,34 @@ def stages(job: Job, allocation: Allocation) -> list[Stage]:
         together = min(together, _MOST_IN_A_WAIT, scores // _FEWEST_WAITS)
     found = [Stage("search", scores, together, width, calls)]
     if proposer is not None:
-        every = (
-            _SCORES_PER_PROPOSAL
-            if job.task.sources.writes_with
-            else max(_SCORES_PER_WRITING, scores / 5)
-        )
-        questions = scores / every * (1 if job.task.sources.writes_with else _QUESTIONS_IN_A_WAIT)
-        found.append(
-            Stage("search", questions, _QUESTIONS_IN_A_WAIT, proposer.concurrency, role="proposer")
-        )
+        questions, at_once = 1 + _revisions(job, allocation), 1
+        if job.task.sources.writes_with:
+            questions, at_once = scores // _SCORES_PER_PROPOSAL, _QUESTIONS_IN_A_WAIT
+        found.append(Stage("search", questions, at_once, proposer.concurrency, role="proposer"))
     tested = 2 * allocation.test_rows
     return [*found, Stage("test", tested, tested, width, calls)]
 
 
 def _proposals(job: Job, allocation: Allocation) -> Usage:
-    if job.models.proposer is None:
+    """A draft reads the open rows, and each revision some of them with the mistakes."""
+    if (model := job.models.proposer) is None:
         return Usage()
-    (read, written), most = _PROPOSAL_TOKENS, allocation.for_proposals
-    read += sum(map(exemplars.tokens, job.task.exemplars))
-    count = min(most.calls, allocation.search / _SCORES_PER_PROPOSAL)
-    if (
-        job.task.sources.drafts
-    ):  # Every question holds the prompt, and the draft's hold all the rows.
-        rows = sum(map(exemplars.tokens, job.task.open_rows))
-        parts = max(len(job.task.rows.by_topic), rows / TOKENS_OF_A_PART)
-        parts = min(parts, allocation.for_draft, MOST_PASSES * len(job.task.rows.by_topic))
-        count = min(most.calls, parts + 1 + allocation.search / _SCORES_PER_RULE)
-        prompt = sum(estimate_tokens(turn["content"]) for turn in job.task.own.open_messages())
-        read += prompt + round(min(rows, parts * TOKENS_OF_A_PART) / max(1, count))
-    each = estimate.one_call(job.models.proposer, read, written)
-    return each * (min(count, most.cost / each.cost) if each.cost else count)
+    task, most, (read, written) = job.task, allocation.for_proposals, _PROPOSAL_TOKENS
+    if not task.sources.drafts:
+        each = estimate.one_call(model, read + sum(map(exemplars.tokens, task.exemplars)), written)
+        count = min(most.calls, allocation.search / _SCORES_PER_PROPOSAL)
+        return each * (min(count, most.cost / each.cost) if each.cost else count)
+    read += sum(estimate_tokens(turn["content"]) for turn in task.own.open_messages())
+    rows, guide = sum(map(exemplars.tokens, task.open_rows)), task.guide_length // 6
+    usage = estimate.one_call(model, read + min(rows, TOKENS_OF_A_DRAFT), guide)
+    revision = estimate.one_call(model, read + guide + min(rows, TOKENS_OF_A_REVISION), guide)
+    usage += revision * _revisions(job, allocation)
+    return usage * min(1, most.cost / usage.cost) if usage.cost else usage
+
+
+def _revisions(job: Job, allocation: Allocation) -> int:
+    count = max(1, allocation.search // _SCORES_PER_REVISION)
+    return min(count, _MOST_REVISIONS) * job.task.sources.writes_rules
 
 
 def _destinations(job: Job, allocation: Allocation) -> list[Destination]:

@@ -29,9 +29,9 @@ from presto_prompt._task.task import Learnt, Origin, Task, demo_of
 from presto_prompt._task.tools import check_tools
 
 DEFAULT_MAX_LENGTH = 2000
-_GUIDE, _GUIDE_PER_TOPIC, _MOST_GUIDE = 1500, 250, 24_000  # characters
-_RULES = 2500
-_GROWTH_OF_EXAMPLES = 2
+_GUIDE, _GUIDE_PER_TOPIC, _MOST_GUIDE = 2000, 200, 24_000  # characters
+_OWN_REPLIES = 4000
+_GROWTH_OF_EXAMPLES = 1.5
 _PRIVATE_ANSWERS = (
     "Some answers depend on an e-mail address or a phone, card or bank number, and would be wrong "
     "with a stand-in. Those rows are not used as examples. If the values may ship, put them in "
@@ -77,22 +77,33 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     public = "\n".join([text_of(baseline), *candidates, settings.guidance or ""])
     privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
     sentence = "" if privacy.is_broken_by(sentence) else sentence
-    sources = _possible(sources, metric, splits, sentence)
+    sources = _possible(sources, sentence)
     questions = {demo.question for demo in baseline.examples}
     shown = {
         index
         for index, row in enumerate(rows.rows if questions else ())
         if row.answers and demo_of(row, privacy).question in questions
     }
-    roles = assign_roles(rows, len(splits.exemplars), sources, settings.seed, privacy, shown)
+    shows_labels = "examples" in sources.grow and _are_replies(metric, splits.exemplars)
+    roles = assign_roles(
+        rows,
+        len(splits.exemplars),
+        sources,
+        settings.seed,
+        privacy,
+        shown,
+        shows_labels=shows_labels,
+    )
 
-    guide_length = min(_MOST_GUIDE, _GUIDE + _GUIDE_PER_TOPIC * len(rows.by_topic)) * sources.drafts
+    guide_length = min(_MOST_GUIDE, _GUIDE + _GUIDE_PER_TOPIC * len(rows.by_topic))
+    guide_length *= sources.drafts or sources.writes_rules
     first = [demo_of(rows.rows[index], privacy) for index in roles.examples]
     examples = demos.as_text(first, baseline.template)
-    added = guide_length + _RULES * sources.writes_rules + _GROWTH_OF_EXAMPLES * len(examples)
+    added = guide_length + int(_GROWTH_OF_EXAMPLES * len(examples))
+    added += _OWN_REPLIES * ("examples" in sources.grow and not first)
     added += len(sentence) * ("format" in sources.grow)
-    max_length = (
-        settings.max_length or max(DEFAULT_MAX_LENGTH, 2 * len(baseline.instruction)) + added
+    max_length = settings.max_length or max(
+        DEFAULT_MAX_LENGTH, 2 * len(baseline.instruction) + added
     )
 
     warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
@@ -101,7 +112,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
             f"Rows that stand in your prompt or candidates as examples are not tested on: "
             f"{len({row.key for row in quoted}):,}."
         )
-    if "examples" in sources.grow and not all(map(privacy.can_show, splits.exemplars)):
+    if shows_labels and not all(map(privacy.can_show, splits.exemplars)):
         warnings.append(_PRIVATE_ANSWERS)
     if settings.program is None:
         warnings += check_tools(everything, target, settings)
@@ -195,12 +206,15 @@ def _baseline(
     return baseline
 
 
-def _possible(sources: Sources, metric: Metric, splits: Splits, sentence: str) -> Sources:
+def _possible(sources: Sources, sentence: str) -> Sources:
     """The sources without the kinds of growth that this task has no use for."""
     useless = set() if sources.builds or sources.proposes else set(WRITTEN)
     if not sentence:
         useless.add("format")
-    is_labelled = splits.exemplars and all(row.answers for row in splits.exemplars)
-    if metric.answer_field is not None or not is_labelled:
-        useless.add("examples")  # Their outputs would not be replies of the kind that is wanted.
     return replace(sources, grow=tuple(kind for kind in sources.grow if kind not in useless))
+
+
+def _are_replies(metric: Metric, rows: Sequence[Example]) -> bool:
+    """Whether the labels are whole replies, as far as can be told without grading one."""
+    is_labelled = bool(rows) and all(row.answers for row in rows)
+    return is_labelled and metric.answer_field is None and not metric.has_patterns

@@ -41,6 +41,8 @@ def assign_roles(
     seed: int,
     privacy: Privacy,
     shown: Collection[int] = (),
+    *,
+    shows_labels: bool = True,
 ) -> Roles:
     """The first `exemplars` rows are never raced on, nor those `shown` in the baseline."""
     everything = range(len(rows.rows))
@@ -48,7 +50,7 @@ def assign_roles(
         return Roles((), [index for index in everything[exemplars:] if index not in shown], [])
 
     def may_show(index: int) -> bool:
-        return "examples" in sources.grow and privacy.can_show(rows.rows[index])
+        return shows_labels and privacy.can_show(rows.rows[index])
 
     is_small = len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
     offered = everything[:exemplars] if is_small else everything

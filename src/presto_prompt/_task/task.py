@@ -121,6 +121,14 @@ class Task(Stored):
         return [self.open_rows[index] for index in self.roles.race]
 
     @cached_property
+    def raced(self) -> frozenset[int]:
+        return frozenset(self.roles.race)
+
+    def may_show(self, index: int) -> bool:
+        """Whether this open row may become a fixed example."""
+        return index not in self.raced and self.privacy.can_show(self.open_rows[index])
+
+    @cached_property
     def privacy(self) -> Privacy:
         return Privacy(self.open_rows, self.public or "", masks=self.public is not None)
 
@@ -131,7 +139,7 @@ class Task(Stored):
     @cached_property
     def bank(self) -> Bank | None:
         """Every open row that can be an example, if prompts may choose theirs for each input."""
-        if not (self.runtime and "examples" in self.sources.grow):
+        if not (self.runtime and self.roles.examples):
             return None
         showable = (i for i, row in enumerate(self.open_rows) if self.privacy.can_show(row))
         return fit_bank(self.demos(showable))

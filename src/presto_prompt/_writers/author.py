@@ -16,7 +16,8 @@ from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
-from presto_prompt._writers.cleaning import LOOPING, Gate
+from presto_prompt._writers.cleaning import LOOPING, REMARK, Gate
+from presto_prompt._writers.loops import words_of
 from presto_prompt._writers.proposer import Proposer
 
 TOKENS_OF_A_ROW = 2000
@@ -43,17 +44,19 @@ _ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+(?:\n[ \t]+\S.*)*)", re.
 
 def brief(
     own: Prompt,
+    target: str | None,
     metric: Metric,
     params: Mapping[str, Any],
     guidance: str | None,
     max_length: int,
 ) -> str:
-    """The system message of every question."""
+    """The system message of every question. `target` is the model's name, if it has one."""
     marked = replace(own, instruction=f"<editable>{own.instruction}</editable>").open_messages()
     prompt = "\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in marked)
     paragraphs = [
-        "You improve a prompt that another language model reads. Write short, plain, general "
-        "statements that help it with new inputs. This is the whole prompt. Your text will stand "
+        f"You improve a prompt that {target or 'another language model'} reads. Write plain, "
+        "general statements that help that model with new inputs, in the language of the prompt "
+        "or, if it has no words, of the rows. This is the whole prompt. Your text will stand "
         f"inside <editable>, which may hold {max_length:,} characters in all. The rest is fixed.",
         f"<prompt>\n{prompt}\n</prompt>",
         f"How its replies are graded: {metric.explanation.partition(' Chosen because')[0]}",
@@ -113,9 +116,6 @@ class Author:
     def count(self, failure: str) -> None:
         self.tally[f"{FAILED} ({failure})"] += 1
 
-    def with_share(self, part: float) -> "Author":
-        return replace(self, proposer=self.proposer.with_share(part))
-
     def write(
         self,
         questions: Sequence[str],
@@ -156,10 +156,6 @@ class Author:
         self.session.advance(len(chats))
         return replies
 
-    def usable(self, text: str) -> str:
-        """What passes the gate of our own text about the rows."""
-        return self._gate("", "", rewrites=False).passed(text, is_cut=False)
-
     def _answer(self, reply: Reply | None, gate: Gate) -> Answer:
         if reply is None:
             return Answer(failure=UNPAID if self.proposer.short_of else "lost")
@@ -168,6 +164,8 @@ class Author:
         if reply.text.removeprefix("<new>").lstrip("-*` \n").startswith(NOTHING):
             return Answer()
         text = gate.passed(reply.text, is_cut=reply.outcome == "truncated")
+        if len(words_of(text)) == 1:  # such as N/A, or a label
+            return Answer(failure=REMARK)
         return Answer(text, None if text else gate.fault, LOOPING in gate.faults)
 
     def _gate(self, question: str, known: str, rewrites: bool) -> Gate:

@@ -15,6 +15,7 @@ from presto_prompt._prompt.bank import Bank
 from presto_prompt._task.task import Task
 from presto_prompt._writers.author import Author
 from presto_prompt._writers.composer import Composer
+from presto_prompt._writers.guide import GuideWriter
 from presto_prompt._writers.new_round import NewRound
 
 
@@ -30,16 +31,29 @@ class Context:
     exemplars: Sequence[Example]  # with the baseline's reply as the answer of any that had none
     seed: int
     as_turns: bool  # whether examples may be chat turns
+    shows_labels: bool  # whether a row's label is a reply that an example may show
     bank: Bank | None  # set if examples may be chosen for each input
     scores: int  # of the whole search
     most_candidates: int  # that the search can score
-    draft_calls: int
     alternatives: Callable[[], Mapping[str, Sequence[str]]]  # a framework's texts, by slot
 
     @property
     def format(self) -> str:
         """The sentence on the answer's form, if candidates may carry it."""
         return self.task.format_sentence if "format" in self.task.sources.grow else ""
+
+    @property
+    def think_first(self) -> str:
+        """The sentence that asks for working before the answer, if candidates may carry it."""
+        return self.evaluator.metric.think_first if "format" in self.task.sources.grow else ""
+
+    def guides(
+        self, author: Author, round: NewRound, may_reason: bool | None = None
+    ) -> GuideWriter:
+        """The author as a writer of guides, whose failures the round counts."""
+        may_reason = bool(self.think_first) if may_reason is None else may_reason
+        author = author.counting_in(round.written.cleaned)
+        return GuideWriter.of(self.task, author, may_reason=may_reason)
 
     @property
     def drafter(self) -> Author | None:

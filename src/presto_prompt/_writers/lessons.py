@@ -1,99 +1,124 @@
-"""Run the leader on rows that it has not met, and teach it from its mistakes."""
+"""Run a good prompt on rows that it has not met, and teach it from what it does there."""
 
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._history.history import History
+from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
+from presto_prompt._task.task import demo_of
 from presto_prompt._writers.base import Writer
-from presto_prompt._writers.mistakes import Mistake, group_mistakes, teaching_rows
+from presto_prompt._writers.mistakes import (
+    Group,
+    Mistake,
+    group_mistakes,
+    in_turn,
+    teaching_rows,
+)
 from presto_prompt._writers.new_round import NewRound
 from presto_prompt._writers.parts import PartWriter
-from presto_prompt._writers.rules import RuleWriter
 
-_ROWS_IN_A_STEP = 32
-_EXAMPLES_IN_A_STEP = 6
-_STEPS_IN_TURN = 4
+_MISTAKES_AS_EXAMPLES = 16
+_REPLIES_AS_EXAMPLES = 4
+_CHARACTERS_OF_REASONING = 60  # beyond the label
 
 
 class Lessons(Writer):
     """No single edit is tested, since a few rows could not tell. The race compares whole rounds."""
 
     def write(self, history: History, round: NewRound) -> None:
-        task, author = self.context.task, self.context.author
-        if not task.sources.practises or not (ranking := history.ranking()):
+        context, task = self.context, self.context.task
+        if not task.sources.practises or (number := self._pupil(history)) is None:
             return
-        number, leader = ranking[0], history.candidates[ranking[0]].prompt
         child = replace(history.candidates[number], parent=number, is_edit=True)
-        prompt, mistakes = self._practise(leader, history, round)
-        taught, notes = replace(child, prompt=prompt), round.written.notes
-        groups = group_mistakes(task.rows, self.context.evaluator.metric, mistakes)
+        pupil, notes = child.prompt, round.written.notes
+        rollouts = self._practise(pupil, history, round)
+        wrong = [Mistake(place, r) for place, r in rollouts.items() if r.score < 1]
+        groups = group_mistakes(task.rows, context.evaluator.metric, wrong)
         found = "; ".join(f"{len(group.mistakes)} where {group.title}" for group in groups[:5])
-        notes.append(f"On {round.written.rows_read:,} rows, mistakes: {found or 'none'}.")
-        if new := len(set(prompt.examples) - set(leader.examples)):
-            taught = replace(taught, parent=round.add(taught) or number)
-            notes.append(f"Rows added as examples: {new}.")
-        if author is None or not task.sources.writes_rules or not groups:
-            return
-        author = author.counting_in(round.written.cleaned)
-        child, taught = (replace(candidate, origin="repair") for candidate in (child, taught))
-        rules, off_form = RuleWriter(task.rows, author).write(history, leader, groups)
-        taught = taught.with_parts(rules=rules)
-        if rules != leader.rules:
-            round.add(taught)
-            notes += [f"Rule: {rule}" for rule in rules if rule not in leader.rules]
-            if not leader.examples:  # Nothing has shown yet that examples are worth their tokens.
-                round.add(child.with_parts(rules=rules))
-        child = replace(child, is_edit=False)
-        if revised := PartWriter(task.rows, author, round.composer).write(leader, groups):
-            for name, text in revised.items():
-                round.add(replace(child, prompt=leader.with_others({name: text})))
-            round.add(replace(taught, prompt=taught.prompt.with_others(revised), is_edit=False))
-            notes.append(f"Revised: {', '.join(revised)}.")
-        for text in off_form[:1]:
-            round.add_written(text, child, author.inputs)
+        notes.append(f"On {len(rollouts):,} rows, mistakes: {found or 'none'}.")
+        taught = child
+        if new := self._examples(pupil, rollouts, groups):
+            as_turns = pupil.as_turns if pupil.examples else context.as_turns
+            taught = child.with_parts(examples=pupil.examples + new, as_turns=as_turns)
+            notes.append(f"Rows added as examples: {len(new)}.")
+        if context.author is not None and task.sources.writes_rules and groups:
+            guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
+            old = pupil.guide or self._best_guide(history)
+            if (guide := guides.revise(old, in_turn(groups))) != old:
+                notes.append("The writer revised the guide.")
+                round.enter(replace(taught, origin="repair").with_parts(guide=guide))
+                if not pupil.examples:  # Nothing has shown yet that they are worth their tokens.
+                    round.enter(replace(child, origin="repair").with_parts(guide=guide))
+            if revised := PartWriter(task.rows, guides.author, round.composer).write(pupil, groups):
+                for start, texts in [
+                    *((child, dict([r])) for r in revised.items()),
+                    (taught, revised),
+                ]:
+                    prompt = start.prompt.with_others(texts)
+                    round.add(replace(start, prompt=prompt, origin="repair", is_edit=False))
+                notes.append(f"Revised: {', '.join(revised)}.")
+        round.enter(taught)
 
-    def _practise(
-        self, prompt: Prompt, history: History, round: NewRound
-    ) -> tuple[Prompt, list[Mistake]]:
-        """The prompt with new examples, and its mistakes on the way.
+    def _pupil(self, history: History) -> int | None:
+        """The best candidate that does not hold most of the rows to learn from already."""
+        task, ranking = self.context.task, history.ranking()
 
-        Examples join after each step, so that later steps meet other mistakes. Of three steps or
-        more, each begins before the last few have ended, by a fixed lag.
-        """
+        def is_full(number: int) -> bool:
+            held = task.shown_in(history.candidates[number].prompt).intersection(learning)
+            return 2 * len(held) > len(learning)
+
+        learning = set(task.roles.learning)
+        return next(
+            (number for number in ranking if not is_full(number)), next(iter(ranking), None)
+        )
+
+    def _best_guide(self, history: History) -> str:
+        guides = (history.candidates[number].prompt.guide for number in history.ranking())
+        return next(filter(None, guides), "")
+
+    def _practise(self, prompt: Prompt, history: History, round: NewRound) -> dict[int, Rollout]:
+        """By open row. Each round goes on where the last one stopped."""
         task, evaluator = self.context.task, self.context.evaluator
         learning, read = task.roles.learning, sum(r.rows_read for r in history.candidates.rounds)
-        start = read % max(1, len(learning))
-        rows = [*learning[start:], *learning[:start]][: round.scores]
-        round.written.rows_read, mistakes = len(rows), []
+        start, shown = read % max(1, len(learning)), task.shown_in(prompt)
+        places = [p for p in [*learning[start:], *learning[:start]] if p not in shown]
+        del places[round.scores :]
+        round.written.rows_read = len(places)
         evaluator.session.resume("search")
-        steps = deque(rows[n : n + _ROWS_IN_A_STEP] for n in range(0, len(rows), _ROWS_IN_A_STEP))
-        lag = 0 if evaluator.target.target.is_local else (len(steps) + 1) // _STEPS_IN_TURN
-        begun: deque[tuple[list[int], Callable[[], list[Rollout]]]] = deque()
-        while steps or begun:
-            while steps and len(begun) <= lag:
-                shown = task.shown_in(prompt)
-                step = [index for index in steps.popleft() if index not in shown]
-                begun.append((step, evaluator.begin([(prompt, task.open_rows[i]) for i in step])))
-            step, rollouts = begun.popleft()
-            wrong = [Mistake(i, r) for i, r in zip(step, rollouts(), strict=True) if r.score < 1]
-            mistakes += wrong
-            prompt = round.composer.fit(self._with_examples(prompt, wrong))
-        return prompt, mistakes
+        rollouts = evaluator.score([(prompt, task.open_rows[place]) for place in places])
+        return dict(zip(places, rollouts, strict=True))
 
-    def _with_examples(self, prompt: Prompt, mistakes: list[Mistake]) -> Prompt:
-        """New ones go last, so that a server can reuse what it has read of the prompt."""
-        task = self.context.task
-        if "examples" not in task.sources.grow:
-            return prompt
-        groups = group_mistakes(task.rows, self.context.evaluator.metric, mistakes)
-        taken = {*task.roles.race, *task.shown_in(prompt)}
+    def _reasons(self, rollouts: Mapping[int, Rollout]) -> bool:
+        """Whether the replies work their answers out, and the metric allows that."""
+        rows = self.context.task.open_rows
+        extra = [len(r.output) - len("".join(rows[p].answers[:1])) for p, r in rollouts.items()]
+        is_long = bool(extra) and median(extra) > _CHARACTERS_OF_REASONING
+        return is_long and bool(self.context.evaluator.metric.think_first)
 
-        def may_show(index: int) -> bool:
-            return index not in taken and task.privacy.can_show(task.open_rows[index])
+    def _examples(
+        self, pupil: Prompt, rollouts: Mapping[int, Rollout], groups: Sequence[Group]
+    ) -> tuple[Demo, ...]:
+        """The rows that it got wrong or, where a label is no reply to imitate, its own best."""
+        task, shown = self.context.task, self.context.task.shown_in(pupil)
+        if "examples" not in task.sources.grow or pupil.nearest or not groups:
+            return ()
+        if self.context.shows_labels and not self._reasons(rollouts):
 
-        new = task.demos(teaching_rows(task.rows, groups, may_show, _EXAMPLES_IN_A_STEP))
-        as_turns = prompt.as_turns if prompt.examples else self.context.as_turns
-        return replace(prompt, examples=prompt.examples + new, as_turns=as_turns)
+            def may_show(place: int) -> bool:
+                return place not in shown and task.may_show(place)
+
+            return task.demos(teaching_rows(task.rows, groups, may_show, _MISTAKES_AS_EXAMPLES))
+        right = {
+            place: replace(task.open_rows[place], answers=(rollout.output,))
+            for place, rollout in rollouts.items()
+            if rollout.score == 1 and rollout.outcome == "ok" and place not in task.raced
+        }
+        right = {place: row for place, row in right.items() if task.privacy.can_show(row)}
+        chosen = []
+        for mistake in in_turn(groups)[:_REPLIES_AS_EXAMPLES]:
+            for place in task.rows.nearest([mistake.place], list(right), 1):
+                chosen.append(demo_of(right.pop(place), task.privacy))
+        return tuple(chosen)

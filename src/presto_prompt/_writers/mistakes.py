@@ -12,8 +12,8 @@ from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
 from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
 
-_MOST_SHOWN = 16  # in one question
-_CONTRASTS = 2  # in one step
+_MOST_SHOWN = 60  # in one question
+_CONTRASTS = 4  # in one round
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,11 @@ def group_mistakes(rows: OpenRows, metric: Metric, mistakes: Sequence[Mistake]) 
     return [*groups, Group("the model made other mistakes", lone)] if lone else groups
 
 
+def in_turn(groups: Sequence[Group]) -> list[Mistake]:
+    """All their mistakes, with the groups taking turns."""
+    return list(filter(None, chain.from_iterable(zip_longest(*(g.mistakes for g in groups)))))
+
+
 def teaching_rows(
     rows: OpenRows, groups: Sequence[Group], may_show: Callable[[int], bool], count: int
 ) -> list[int]:
@@ -84,8 +89,8 @@ def teaching_rows(
         places = [p for p in group.places if may_show(p)]
         typical = rows.likeness(places, places).sum(axis=1) if places else []
         queues.append([place for _, place in sorted(zip(typical, places, strict=True))][::-1])
-    in_turn = chain.from_iterable(zip_longest(*queues))
-    chosen = [place for place in in_turn if place is not None][:count]
+    places_in_turn = chain.from_iterable(zip_longest(*queues))
+    chosen = [place for place in places_in_turn if place is not None][:count]
     for group, queue in zip(groups[:_CONTRASTS], queues, strict=False):
         if group.rival is not None and queue and queue[0] in chosen:
             others = [

@@ -14,9 +14,12 @@ _OWN = ("prompt", "given")
 class NewRound:
     """Writers fill `written`. Nothing is stored until the history takes the whole of it."""
 
-    def __init__(self, composer: Composer, earlier: Candidates, scores: int = 0) -> None:
-        """`scores` is how many the round's writers may buy, to learn from."""
-        self.scores = scores
+    def __init__(
+        self, composer: Composer, earlier: Candidates, scores: int = 0, places: int = 0
+    ) -> None:
+        """`scores` is how many the round's writers may buy, to learn from, and `places` how many
+        candidates may `enter`."""
+        self.scores, self._places, self.guide = scores, places, ""
         self.composer, self.number, self.written = composer, len(earlier.rounds), Round()
         self.candidates = list(earlier)
         """By number: the earlier ones, then this round's."""
@@ -42,6 +45,14 @@ class NewRound:
         if candidate.origin in _OWN:
             candidate = replace(candidate, origin="addition")
         return self._number(candidate)
+
+    def enter(self, candidate: Candidate) -> int | None:
+        """Add it, if the race has a place left."""
+        if self._places < 1:
+            return None
+        count, number = len(self.candidates), self.add(candidate)
+        self._places -= len(self.candidates) - count
+        return number
 
     def add_written(self, text: str, like: Candidate, shown: Sequence[str]) -> int | None:
         """Clean and add a model's instruction. Returns its number, or None if it is left out.

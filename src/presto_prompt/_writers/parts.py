@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 
 from presto_prompt._messages import estimate_tokens
 from presto_prompt._prompt.prompt import Prompt
@@ -11,7 +10,7 @@ from presto_prompt._prompt.template import Slot
 from presto_prompt._task.rows import OpenRows
 from presto_prompt._writers.author import NOTHING, Author
 from presto_prompt._writers.composer import Composer
-from presto_prompt._writers.mistakes import Group, show_mistakes
+from presto_prompt._writers.mistakes import Group, in_turn, show_mistakes
 
 _TOKENS_OF_MISTAKES = 4000
 
@@ -27,8 +26,7 @@ class PartWriter:
         texts, slots = leader.texts, leader.template.slots[:-1]
         if not slots:
             return {}
-        in_turn = chain.from_iterable(zip_longest(*(group.mistakes for group in groups)))
-        shown = show_mistakes(self.rows, list(filter(None, in_turn)), _TOKENS_OF_MISTAKES)
+        shown = show_mistakes(self.rows, in_turn(groups), _TOKENS_OF_MISTAKES)
         now = (f"The prompt {name} is now:\n{text}" for name, text in texts.items())
         context = "\n\n".join([*now, "With them, these rows went wrong.", shown])
         questions = [

@@ -68,10 +68,10 @@ class Proposer:
         """The same model and share, with samples that do not depend on those drawn before."""
         return Proposer(self._session, self._caller, seed, self._share, self._thinking_tokens)
 
-    def with_share(self, part: float) -> "Proposer":
-        """The same model, held to this part of its share."""
-        share = self._share and Amount(int(self._share.calls * part), self._share.cost * part)
-        return Proposer(self._session, self._caller, self._seed, share, self._thinking_tokens)
+    @property
+    def is_short_of_dollars(self) -> bool:
+        """Whether a shorter chat might still be paid for."""
+        return self.short_of is not None and self.short_of.is_cost
 
     def sample(
         self, chats: Sequence[Sequence[Message]], temperature: float, top_p: float, max_tokens: int

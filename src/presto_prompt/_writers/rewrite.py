@@ -20,16 +20,15 @@ class Rewrite(Writer):
             or not (self.context.task.rewrites and own.instruction)
         ):
             return
-        guide = next((c.prompt.guide for c in round.candidates if c.prompt.guide), "")
         (answer,) = author.counting_in(round.written.cleaned).write(
-            [self._question(guide)],
+            [self._question(round.guide)],
             500 + 2 * estimate_tokens(own.instruction),
             known=own.instruction,
             rewrites=True,
         )
         if not answer.text:
             return
-        prompt = replace(own, guide=guide, format=self.context.format)
+        prompt = replace(own, guide=round.guide, format=self.context.format)
         like = Candidate(prompt, "rewrite", round.users_prompt)
         round.add_written(answer.text, like, author.inputs)
 

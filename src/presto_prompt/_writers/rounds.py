@@ -11,7 +11,9 @@ from presto_prompt._writers.new_round import NewRound
 
 _USUAL_RACE = 120  # scores between two rounds
 _FEWEST_SCORES_TO_WRITE_FOR = 24
-_MOST_TO_LEARN_FROM = 0.45  # of the scores that are left, so that the lesson can still be raced
+_SCORES_PER_ENTRANT = 36
+_FEWEST_PLACES = (4, 2)  # in the first round, and in a later one
+_MOST_TO_LEARN_FROM = 0.55  # of the scores that are left, so that the lesson can still be raced
 
 
 @dataclass
@@ -41,11 +43,13 @@ class Rounds:
             if history.leader is None or history.search.is_unbeatable() or is_short:
                 self.has_more = False
                 return
-            history.begin_round(min(race, int(_MOST_TO_LEARN_FROM * left)))
+            history.begin_round(min(2 * race, int(_MOST_TO_LEARN_FROM * left)))
         history.add_round(self.gather(history, history.round_begun or 0).written)
 
     def gather(self, history: History, scores: int = 0) -> NewRound:
-        round = NewRound(self.composer, history.candidates, scores)
+        places = (self.budget - history.spent - scores) // _SCORES_PER_ENTRANT
+        places = max(places, _FEWEST_PLACES[bool(history.candidates.rounds)])
+        round = NewRound(self.composer, history.candidates, scores, places)
         for writer in self.writers:
             writer.write(history, round)
         return round
@@ -55,7 +59,7 @@ class Rounds:
         share = math.ceil(0.3 * self.budget)
         if any(round.pools for round in history.candidates.rounds):
             return share
-        return min(share, max(_USUAL_RACE, self.budget // 10))
+        return min(math.ceil(self.budget / 4), max(_USUAL_RACE, self.budget // 10))
 
     def _is_exhausted(self, history: History) -> bool:
         """Whether the last round, and all the rows read since a candidate was added, gave none."""

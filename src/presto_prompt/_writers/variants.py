@@ -1,4 +1,4 @@
-"""The same instructions with other additions: the format sentence, and worked examples."""
+"""Scored instructions with other additions: fewer examples, the best ones, or the other format."""
 
 from dataclasses import replace
 
@@ -8,35 +8,7 @@ from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
 
 _FINALISTS = 4
-_FEW_EXAMPLES = 6
 _SHARES_OF_THE_GAP = (1 / 2, 1 / 4, 1 / 8)
-
-
-class Opening(Writer):
-    """A few large differences: the user's prompt and each draft, with and without examples."""
-
-    def write(self, history: History, round: NewRound) -> None:
-        task, format, as_turns = self.context.task, self.context.format, self.context.as_turns
-        if round.number > 0 or not task.sources.grow:
-            return
-        drafts = [c for c in round.candidates if c.prompt.guide or c.origin == "rewrite"]
-        own = Candidate(task.own, "prompt", round.users_prompt)
-        round.add(own.with_parts(format=format))
-        if not (examples := task.demos(task.roles.examples)):
-            return
-        plain = own.with_parts(examples=examples, as_turns=as_turns)
-        first = round.add(plain.with_parts(format=format))
-        # Parts that fail alone may win together, so every draft meets the examples.
-        for draft in (draft for draft in drafts if draft.view is None):
-            is_edit = draft.origin == "draft" and first is not None
-            joined = draft.with_parts(examples=examples, as_turns=as_turns)
-            round.add(replace(joined, parent=first, is_edit=is_edit))
-        if as_turns:
-            inline = replace(drafts[0], is_edit=False) if drafts else own
-            round.add(inline.with_parts(examples=examples, format=format))
-        if not drafts:  # The race has room for the sentence's effect, and for a cheaper prompt.
-            round.add(plain)
-            round.add(plain.with_parts(examples=examples[:_FEW_EXAMPLES]))
 
 
 class FewerExamples(Writer):
