@@ -9,6 +9,7 @@ import json
 import queue
 import sqlite3
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -24,7 +25,7 @@ from presto_prompt._whitebox.engine.prompts import Prompts, common_length
 
 _SLOTS, _TOKENS_OF_A_SLOT = 48, 600
 _LONGEST_TURN = 300  # tokens; a longer one is read as a prefix
-_KEPT_BYTES = 4e9
+_KEPT_BYTES, _TOKENS_AT_ONCE = 6e9, 768
 
 
 @dataclass(eq=False)
@@ -57,6 +58,11 @@ def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
         while waiting and _SLOTS - len(live) >= min(_SLOTS // 8, len(waiting)):
             prefix = waiting[0].prefix
             alike = [row for row in waiting if row.prefix == prefix]
+            known = engine._kept._nearest(prefix)[0]
+            for end in range(known + _TOKENS_AT_ONCE, len(prefix) - 64, _TOKENS_AT_ONCE):
+                engine._kept.store_of(prefix[:end], batch._read_prefix)
+            if len(prefix) > known + 64:
+                print(f"{time.strftime('%X')} read {len(prefix) - known:,} tokens", flush=True)
             batch._plan = {tuple(row.tokens): prefix for row in alike}
             alike = alike[: batch.room([row.tokens for row in alike])]
             logits.append(batch.admit([row.tokens for row in alike])[1])

@@ -10,7 +10,6 @@ from support.runs import outcome, record_of
 from support.server import Completion, HttpError, ScriptedServer
 
 from presto_prompt import InputError, evaluate, optimize
-from presto_prompt._writers.topics import lines_in
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
