@@ -16,14 +16,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import torch
+from bfloat16 import ShortKeyValues
 
 from presto_prompt._hashing import digest
 from presto_prompt._whitebox.engine import prefixes
 from presto_prompt._whitebox.engine.fast import FastBatch
+from presto_prompt._whitebox.engine.llama import Llama
 from presto_prompt._whitebox.engine.model import LocalModel
 from presto_prompt._whitebox.engine.prompts import Prompts, common_length
 
-_SLOTS, _TOKENS_OF_A_SLOT = 48, 600
+_SLOTS, _TOKENS_OF_A_SLOT = 64, 600
 _LONGEST_TURN = 300  # tokens; a longer one is read as a prefix
 _KEPT_BYTES, _TOKENS_AT_ONCE = 6e9, 768
 
@@ -48,8 +50,9 @@ class Row:
 @torch.inference_mode()
 def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
     """A row that has filled its slot waits for a new one, with all its tokens as its prefix."""
-    engine, prefixes._MOST_BYTES = model.engine, _KEPT_BYTES
-    batch = FastBatch(*engine._fast_path, engine._kept, Prompts([[0]]), _TOKENS_OF_A_SLOT, _SLOTS)
+    llama, prefixes._MOST_BYTES = Llama(model.engine.network), _KEPT_BYTES
+    kept = prefixes.KeptPrefixes(llama, ShortKeyValues)
+    batch = FastBatch(llama, ShortKeyValues, kept, Prompts([[0]]), _TOKENS_OF_A_SLOT, _SLOTS)
     waiting, live = list[Row](), list[Row]()
     while True:
         while not (waiting or live) or not arriving.empty():
@@ -58,9 +61,9 @@ def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
         while waiting and _SLOTS - len(live) >= min(_SLOTS // 8, len(waiting)):
             prefix = waiting[0].prefix
             alike = [row for row in waiting if row.prefix == prefix]
-            known = engine._kept._nearest(prefix)[0]
+            known = kept._nearest(prefix)[0]
             for end in range(known + _TOKENS_AT_ONCE, len(prefix) - 64, _TOKENS_AT_ONCE):
-                engine._kept.store_of(prefix[:end], batch._read_prefix)
+                kept.store_of(prefix[:end], batch._read_prefix)
             if len(prefix) > known + 64:
                 print(f"{time.strftime('%X')} read {len(prefix) - known:,} tokens", flush=True)
             batch._plan = {tuple(row.tokens): prefix for row in alike}
