@@ -43,5 +43,5 @@ def test_more_room(text, most_useful, limits):
 
 
 def test_a_circling_list_keeps_its_start():
-    line = author("").usable(CIRCLING)
+    line = author(CIRCLING).write(["?"], 100)[0].text
     assert CIRCLING.startswith(line.rstrip(".")) and 40 < len(line.split()) <= 60

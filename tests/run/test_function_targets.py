@@ -1,7 +1,5 @@
 """What a function target gets when no proposer is named."""
 
-import re
-
 import pytest
 from support import shipping
 from support.runs import record_of
@@ -23,10 +21,8 @@ def run(target, **changes):
 
 def test_one_that_can_write_gets_its_own_guide():
     def model(messages):
-        if form := messages[-1]["content"].partition("this form:\n")[2]:
-            return re.sub(": .*", ": as defined.", form)
         if "<editable>" in messages[0]["content"]:
-            return "- Take care."
+            return "- green: as defined."
         knows = "green: as defined." in messages[0]["content"]
         return shipping.COLOURS[(shipping.items_in(messages)[-1] + (not knows)) % 3]
 

@@ -56,7 +56,7 @@ def test_the_first_pool_reads_several_sets_of_exemplars_that_are_never_asked(mon
         ({"grow": "all", "pool_size": 16}, {"pool", "rewrite", "repair"}),
         (
             {"proposer": lambda m: f"Try {zlib.crc32(repr(m).encode())} at level 5."},
-            {"draft", "proposer", "rewrite", "repair"},
+            {"draft", "rewrite", "repair"},
         ),
     ],
 )
@@ -224,14 +224,14 @@ def proposing(messages):
     if "got these rows wrong" in text:
         return '"Answer at level 9."'
     if text.endswith("Instruction:"):
-        return "Sure, here it is:\n\nAnswer at level 6."
+        return "Sure, here it is:\n\nAnswer with a colour."
     return tasks.answer(messages)
 
 
 def test_with_no_white_box_and_no_candidates_the_target_proposes_within_the_cap():
-    sent = []
-    result = run(target=lambda m: sent.append(m) or proposing(m), whitebox="none", grow="repairs")
-    assert result.instruction.startswith(tasks.BEST)
+    sent, settings = [], {"whitebox": "none", "grow": "repairs", "prompt": "Name the colour."}
+    result = run(target=lambda m: sent.append(m) or proposing(m), **settings)
+    assert tasks.BEST in result.instruction
     assert [c["origin"] for c in candidates(result)[:2]] == ["prompt", "proposer"]
     assert winner(result)["origin"] == "repair"
     assert len(sent) == result.calls <= 400
@@ -308,7 +308,7 @@ def test_a_raised_cap_writes_more(tmp_path):
         return f"Try {zlib.crc32(repr(messages).encode())} at level 5."
 
     first = run(proposer=propose, max_calls=300, out=tmp_path)
-    second = run(proposer=propose, max_calls=900, out=tmp_path)
+    second = run(proposer=propose, max_calls=1500, out=tmp_path)
     assert len(candidates(second)) > len(candidates(first))
 
 

@@ -9,7 +9,7 @@ from support import scenarios
 from support.runs import outcome, record_of
 from support.server import Completion, HttpError, ScriptedServer
 
-from presto_prompt import InputError, evaluate, optimize
+from presto_prompt import InputError, evaluate, load, optimize
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -42,11 +42,13 @@ class Models:
     def writer(self, messages):
         self.questions.append(text_of(messages))
         question = messages[-1]["content"]
-        if "exactly this form" in question:
-            return re.sub(": .*", ": as defined.", question.partition("this form:\n")[2])
         if "Rewrite the text" in question:
             return "Choose the parcel's bay."
-        return f"- Mind case {zlib.crc32(question.encode())}."
+        labels = sorted(set(re.findall(r"bay\d+", question)))
+        lines = [f"- {label}: as defined." for label in labels]
+        if "got these rows wrong" in question:
+            lines.append(f"- Mind case {zlib.crc32(question.encode())}.")
+        return "\n".join(lines)
 
     def run(self, rows=None, **changes):
         settings = {"target": self.target, "proposer": self.writer, "prompt": PROMPT}
@@ -89,7 +91,7 @@ def test_the_writer_is_told_everything():
         assert prompt in question and "<editable></editable>" in question
         assert "Use British spelling" in question and "characters in all" in question
     about_mistakes = next(q for q in models.questions if "got these rows wrong" in q)
-    for told in ("Wanted the bay", "Fragile goods", "What was tried", "Right answer"):
+    for told in ("Wanted the bay", "Fragile goods", "The guide so far", "Right answer"):
         assert told in about_mistakes
     assert not any("Fragile" in text_of(sent) or "British" in text_of(sent) for sent in models.sent)
 
@@ -133,13 +135,13 @@ def test_turns_are_handed_over_exactly_as_they_were_tested():
     result = models.run(turns=True)
     last = next(sent for sent in reversed(models.sent) if len(sent) > 2)
     labels = [turn["content"] for turn in last if turn["role"] == "assistant"]
-    assert len(labels) == 32 and len(set(labels)) == 4 and labels != sorted(labels)
+    assert len(labels) == 8 and len(set(labels)) == 4 and labels != sorted(labels)
     assert result.prompt == last[:-1]
     assert json.loads(result.export("messages")) == [
         *last[:-1],
         {"role": "user", "content": "{{input}}"},
     ]
-    assert result.to_dict()["added_tokens"] > 32 * 8
+    assert result.to_dict()["added_tokens"] > 8 * 8
     with pytest.raises(InputError, match="plain text cannot hold"):
         result.export("text")
     fresh = parcels(300)[240:]
@@ -157,18 +159,49 @@ def test_a_function_that_takes_only_two_messages_still_works():
     assert models.run(target=target).verdict is not None
 
 
-def test_a_rule_from_mistakes_wins_and_rules_do_not_pile_up():
+def test_a_guide_revised_from_mistakes_wins_and_replaces_the_old_one():
     models = Models(lambda messages, row: row % 4 or "Mind case" in text_of(messages))
     result = models.run()
-    assert result.test.score == 1 and "Rules:\n- Mind case" in result.instruction
+    assert result.test.score == 1 and result.instruction.count("bay0: as defined") == 1
 
-    def writer(messages):
-        is_merge = "Revise them" in messages[-1]["content"]
-        return "- One for all." if is_merge else models.writer(messages)
+    guides = [c["instruction"] for c in details(Models().run(max_calls=4000))["candidates"]]
+    assert max(guide.count("Mind case") for guide in guides) == 1
+    assert len(set(re.findall(r"Mind case \d+", str(guides)))) > 1
 
-    models = Models(lambda messages, row: row % 5)
-    rounds = details(models.run(proposer=writer, max_calls=4000, grow="repairs"))["rounds"]
-    assert ["Rule: One for all."] in [notes[-1:] for notes in rounds]
+
+def test_the_whole_table_goes_in_one_request_with_its_rows_uncut():
+    rows = [
+        row | {"input": f"{row['input']} " + "heavy box " * 1500 + "END"} for row in parcels(30)
+    ]
+    models = Models()
+    result = models.run(rows, max_calls=100)
+    draft = next(question for question in models.questions if "Write a guide" in question)
+    assert draft.count('END" -> ') == len(rows) - len(sealed(result))
+    assert "in the language of the prompt" in draft
+
+
+def test_a_guide_that_is_too_long_loses_the_ends_of_its_longest_lines():
+    line = "- bay0: Crates. " + " ".join(f"Mind word{n}." for n in range(99))
+    result = Models().run(proposer=lambda m: f"{line}\n- bay1: Sacks.", max_length=400)
+    assert re.search(r"- bay0: Crates\. .*word\d+\.\n- bay1: Sacks\.", first_guide(result))
+
+
+def test_examples_alone_ship_where_nothing_beats_them():
+    def knows(messages, row):
+        return row % 10 < len(CODE.findall(text_of(messages))) // 6
+
+    result = Models(knows).run(turns=True, max_length=600)
+    prompt = load(result.folder)
+    assert not prompt.guide and len(prompt.examples) > 48 and 590 < prompt.length <= 600
+
+
+@pytest.mark.parametrize(("calls", "entrants"), [(60, 4), (600, 5)])
+def test_the_first_round_holds_the_simple_rivals_as_far_as_the_calls_go(calls, entrants):
+    first = details(Models().run(max_calls=calls))["candidates"][1:]
+    forms = [(c["has_guide"], min(c["examples"], 33)) for c in first if c["parent"] in (0, 1)]
+    wanted = [(False, 33), (True, 32), (True, 0), (False, 8), (False, 0)]
+    assert forms[:entrants] == wanted[:entrants]
+    assert (wanted[4] in forms) == (entrants == 5)
 
 
 def test_77_labels_work_like_7():
@@ -177,7 +210,7 @@ def test_77_labels_work_like_7():
 
     models = Models(knows, bays=77)
     assert models.run(parcels(900, 77), max_calls=500).test.score == 1
-    assert len(models.questions) < 35
+    assert len(models.questions) == 2  # the greeting, and the draft
 
 
 def test_a_length_limit_of_the_users_is_hard_turns_included():
@@ -232,36 +265,8 @@ def test_an_endpoint_writes_for_itself_in_parts_that_fit_and_is_not_cut_off(monk
     assert read == {row["input"][:5] for row in rows} - {text[:5] for text in sealed(result)}
 
 
-def shipments():
-    return [
-        {"input": f"P{n:04} by air", "output": json.dumps({"code": f"P{n:04}"} | extra)}
-        for n in range(150)
-        for extra in [{"mode": "air"} if n % 2 else {}]
-    ]
-
-
 def first_guide(result):
     return next(c["instruction"] for c in details(result)["candidates"] if c["has_guide"])
-
-
-def test_json_keys_are_defined_from_counted_facts():
-    models = Models()
-    result = models.run(shipments(), target=lambda messages: '{"code": "none"}')
-    about_mode = next(question for question in models.questions if "mode: Holds" in question)
-    assert 'Its commonest values are "air"' in about_mode
-    assert first_guide(result).endswith(
-        "- code: as defined.\n- mode: as defined.\n\n"
-        "Answer with only a JSON object with the keys code, and any others that apply."
-    )
-    assert any("rows where the key code is wrong" in question for question in models.questions)
-
-
-def test_a_key_that_the_writer_does_not_define_gets_its_commonest_values():
-    def parrot(messages):
-        return messages[-1]["content"].rpartition("\n")[2]
-
-    result = Models().run(shipments(), target=lambda messages: "{}", proposer=parrot, max_calls=100)
-    assert 'holds:\n- mode: Its commonest values are "air".\n\n' in first_guide(result)
 
 
 @pytest.mark.parametrize(
@@ -277,7 +282,7 @@ def test_a_list_that_runs_on_or_repeats_itself_keeps_its_start(items, kept):
         return f"bay0: Covers cars, {', '.join(items)}."
 
     guide = first_guide(Models().run(proposer=lister, max_calls=200))
-    assert f"- bay0: Covers cars, {', '.join(items[:kept])}.\n" in guide
+    assert f"bay0: Covers cars, {', '.join(items[:kept])}.\n" in guide
 
 
 @pytest.mark.parametrize("text", [" came late and was crushed.", " is late. Why? Find it now!"])
@@ -288,28 +293,7 @@ def test_a_row_that_the_writer_copies_stays_out_of_the_guide(text):
     rows = [row | {"input": row["input"] + text} for row in parcels()]
     test = [{"input": f"P{n} is new here.", "output": "bay1"} for n in range(5000, 5010)]
     guide = first_guide(Models().run(rows, test=test, proposer=copier, max_calls=200))
-    assert "- bay0: Covers delays. It is urgent. Be brief.\n" in guide
-
-
-def test_no_more_conventions_are_kept_than_were_asked_for():
-    def lister(messages):
-        return "\n".join(f"- Mind {letter * 3}." for letter in "abcdefghij")
-
-    rows = [{"input": f"P{n:04}", "output": f"Parcel {n} is on its way."} for n in range(100)]
-    guide = first_guide(Models().run(rows, proposer=lister, max_calls=100))
-    assert "- Mind fff." in guide and "ggg" not in guide
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "a: One.\na_b: Two.",
-        "Here they are.\n\n- **a**: One.\n- **a_b:** Two.\n\nI hope that helps.",
-        "1. `A` - One.\n2. `a_b` - Two.",
-    ],
-)
-def test_lines_are_read_in_their_usual_dress(reply):
-    assert lines_in(reply, ["a", "a_b"]) == {"a": "One.", "a_b": "Two."}
+    assert "bay0: Covers delays. It is urgent. Be brief.\n" in guide
 
 
 @pytest.mark.parametrize("calls", [8, 150, 260])
@@ -339,5 +323,5 @@ def test_a_short_prompt_that_was_unlucky_in_its_rows_still_wins_the_tie(seed):
     def knows(messages, row):
         return "only one of" in text_of(messages) and zlib.crc32(bytes(row)) % 10 < 7
 
-    result = Models(knows).run(parcels(400), seed=seed)
+    result = Models(knows).run(parcels(400), seed=seed, max_calls=700)
     assert result.verdict == "improved" and len(result.instruction) < 100

@@ -37,8 +37,7 @@ def target(messages):
 
 
 def writer(messages):
-    form = messages[-1]["content"].partition("this form:\n")[2]
-    return form.partition(":")[0] + ": as defined." if form else "- Take care."
+    return "- bug: as defined." if "guide" in messages[-1]["content"] else "- Take care."
 
 
 def run(rows, **changes):
@@ -58,7 +57,7 @@ def test_the_last_winner_is_the_baseline_and_nothing_piles_up():
     assert first.prompt == second.prompt == third.prompt
     assert third.export("messages") == first.export("messages")
     for entry in record_of(third)["details"]["candidates"]:
-        assert entry["instruction"].count("What each label covers") <= 1
+        assert entry["instruction"].count("as defined") <= 1
     assert inputs_tested(first) < inputs_tested(second)
 
 

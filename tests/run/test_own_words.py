@@ -29,13 +29,14 @@ def target(messages):
     return ("red", "green", "blue")[(item + (item % 10 >= int(level))) % 3]
 
 
-def careless(messages):
-    return tasks.BEST
+def careless(messages, text=tasks.BEST):
+    """It writes no guide, so a gain must come from a rewrite."""
+    return "" if "guide" in messages[-1]["content"] else text
 
 
 def marking(messages):
     marked = re.findall(r'(\d+)\. "Paid byth', messages[-1]["content"])
-    return ", ".join(marked) or tasks.BEST
+    return ", ".join(marked) or careless(messages)
 
 
 def run(prompt, **changes):
@@ -47,7 +48,10 @@ def candidates(result):
     return [each["instruction"] for each in record_of(result)["details"]["candidates"]]
 
 
-@pytest.mark.parametrize("changes", [{}, {"proposer": None, "pool_size": 32, "grow": "all"}])
+@pytest.mark.parametrize(
+    "changes",
+    [{"proposer": lambda messages: tasks.BEST}, {"proposer": None, "pool_size": 32, "grow": "all"}],
+)
 def test_auto_only_adds_to_a_short_prompt(changes, monkeypatch):
     script_whitebox(monkeypatch, levels_below(10))
     result = run(prompt := f"{tasks.PROMPT} {UNKNOWN}", **changes)
@@ -79,7 +83,7 @@ def test_a_rewrite_keeps_what_the_writer_or_our_check_marks(form, changes, rule,
 def test_a_writer_that_copies_the_list_back_marks_nothing():
     def copier(messages):
         lines = re.findall(r'(?m)^\d+\. ".*', messages[-1]["content"])
-        return "\n".join(lines) or tasks.BEST
+        return "\n".join(lines) or careless(messages)
 
     result = run(f"{tasks.PROMPT} We sell hats. {RULE}", rewrite=True, proposer=copier)
     assert result.prompt.startswith(f"{tasks.BEST}\n\n{RULE}") and "hats" not in result.prompt
@@ -88,7 +92,7 @@ def test_a_writer_that_copies_the_list_back_marks_nothing():
 def test_a_rewrite_that_places_the_row_still_ends_with_its_cue():
     prompt = f"{tasks.PROMPT} {RULE}\n{{{{input}}}}\nColour:"
     written = f"{tasks.BEST}\n{{{{input}}}}\nColour:"
-    result = run(prompt, rewrite=True, proposer=lambda messages: written, grow="rewrites")
+    result = run(prompt, rewrite=True, proposer=lambda m: careless(m, written), grow="rewrites")
     assert f"{RULE}\n\n{written}" in result.prompt
 
 

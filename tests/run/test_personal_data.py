@@ -53,11 +53,10 @@ def leaky_writer(messages):
     question = messages[-1]["content"]
     mail, phone, card = values(int((re.findall(r"ann(\d+)@", question) or ["1"])[0]))
     leaks = [f"Mind {mail.upper()}.", f"Mind {re.sub(r'[^0-9]', '', phone)}.", f"Mind 7 {card}."]
-    if "exactly this form" in question:
-        form = question.partition("this form:\n")[2]
-        return re.sub(": .*", f": As defined. {' '.join(leaks)}", form)
-    if "new rule" in question:
-        return "\n".join(f"- {rule}" for rule in ["Read it all.", *leaks])
+    if "got these rows wrong" in question:
+        return "\n".join(f"- {line}" for line in ["Read it all.", *leaks])
+    if "Write a guide" in question:
+        return f"- billing: As defined. {' '.join(leaks)}"
     return f"Sort it. {leaks[len(question) % 3]}"
 
 
@@ -71,7 +70,7 @@ def secrets_in(texts):
 
 
 @pytest.mark.parametrize("changes", [{}, {"turns": True}, {"rewrite": True, "grow": "all"}])
-def test_examples_guide_and_rules_are_scored_and_shipped_without_them(changes):
+def test_examples_and_guides_are_scored_and_shipped_without_them(changes):
     result = run(target := Target(), **changes)
     shipped = (result.folder / "prompt.json").read_text()
     assert result.verdict == "improved" and "@example.com" in shipped

@@ -32,7 +32,11 @@ def writer(messages):
     question = messages[-1]["content"]
     if "Is the prompt find a cause" in question:
         return "Yes, it rounds.\n<new>Give the number exactly.</new>"
-    return "- Multiples of three are red." if "got these rows wrong" in question else ""
+    return (
+        "- Multiples of three are red, whatever else may be said of them."
+        if "got these rows wrong" in question
+        else ""
+    )
 
 
 def turns(system, text):

@@ -134,6 +134,13 @@ def test_one_labels_line_goes_alone(line):
     assert gate.passed(f"a: Boxes.\nb: {line}\nc: Bags.") == "a: Boxes.\nc: Bags."
 
 
+def test_a_labels_line_may_speak_as_its_rows_do():
+    rows = ["Sorry, can you help with that? My transfer is missing", "What was made of my account?"]
+    line, gate = "- late: I made a transfer, and it is missing from my account.", Gate(rows, PROMPT)
+    refusals = ["I'm sorry, that is missing.", "I can't help with that.", "I wrote nothing here."]
+    assert [gate.passed(f"{line}\n- lost: {refusal}") for refusal in refusals] == [line] * 3
+
+
 def test_our_question_turned_into_an_answer_is_an_echo():
     gate = Gate([], PROMPT, "Some rows.\n\nWhat do the mistakes have in common? Write a rule.")
     assert gate.passed(f"The mistakes have in common that they are late.\n- {GOOD}") == f"- {GOOD}"
@@ -162,9 +169,7 @@ def run(writer, target=lambda messages: "bay0", **changes):
 
 
 def in_form(question, text):
-    if labels := re.findall(r"(?m)^Inputs that have the label (.+):$", question):
-        return "\n".join(f"{label}: {text}" for label in labels)
-    return f"- {text}" if "got these rows wrong" in question else text
+    return f"- bay0: {text}" if "guide" in question else text
 
 
 def program(prompts, inputs, llm):
@@ -173,7 +178,7 @@ def program(prompts, inputs, llm):
 
 PATHS = {
     "guide": (in_form, {"grow": "rewrites"}),
-    "rules": (in_form, {"grow": "repairs"}),
+    "revision": (in_form, {"grow": "repairs"}),
     "rewrite": (in_form, {"grow": "rewrites", "rewrite": True}),
     "off-form": (lambda question, text: text, {"grow": "rewrites,repairs"}),
     "shortening": (
@@ -221,6 +226,7 @@ def test_a_reply_that_looped_is_not_raced_whole():
         (Completion("", "length"), "spent on reasoning"),
         (HttpError(400, "This model's maximum context length is 512 tokens."), "too long"),
         ("I cannot help with that.", "refusal"),
+        ("N/A", "remark"),
     ],
 )
 def test_a_writer_that_gives_nothing_is_named(reply, reason):
@@ -265,8 +271,3 @@ def test_a_target_with_a_small_window_gets_fewer_examples(window, turns):
 
     result, _ = run(lambda question: in_form(question, GOOD), target, max_calls=500, turns=turns)
     assert result.verdict == "improved" and result.test.score == 1
-
-
-def test_full_width_colons_name_a_label():
-    _, sent = run(lambda question: in_form(question, "涵盖包裹问题。").replace(": ", "："))
-    assert "- bay3: 涵盖包裹问题。" in sent

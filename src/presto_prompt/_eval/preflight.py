@@ -13,7 +13,7 @@ from presto_prompt._errors import InputError, PrestoError, StoppedError
 from presto_prompt._eval.estimate import Estimator
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
-from presto_prompt._eval.program import TwoStages
+from presto_prompt._eval.program import Program, TwoStages
 from presto_prompt._eval.room import ROOM_FOR_THOUGHTS, ask_with_room, most_tokens
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._metrics import check_metric, infer_answer_field
@@ -25,6 +25,7 @@ from presto_prompt._tool_calls import read_calls
 
 _ROWS_WITH_A_PROMPT = 3
 _FIRST_STAGE_TOKENS = 256
+_TOKENS_TO_WORK_IN = 1024
 _GREETING_TOKENS = 16
 _LEAST_FOR_REASONING = 2048
 
@@ -79,6 +80,8 @@ def preflight(
     has_tools = rows[0].tools is not None  # Some servers fail on a call that is cut off.
     needs_room = isinstance(program, TwoStages) or (has_tools and target.takes_tools)
     floor = max(for_a_label, _FIRST_STAGE_TOKENS) if needs_room else for_a_label
+    if evaluator.metric.think_first and type(program) is Program and not target.is_local:
+        floor = max(floor, _TOKENS_TO_WORK_IN)
     # With no prompt and a label to match, a long reply is only rambling.
     text_matters = has_prompt or not evaluator.metric.needs_labels
     spare = next((row for row in reversed(labelled) if row not in rows), rows[-1])

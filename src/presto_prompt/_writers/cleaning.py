@@ -34,6 +34,7 @@ _FULL_STOP = re.compile(r"(?<!\b[ei])(?<!\.[a-z])(?<!\betc)(?<!\d)[.!?][\"'”�
 _QUOTATION_MARK = re.compile("[\"'“”‘’`]")
 _KEPT = ("mended", "merged")
 _SHORTEST_QUOTE = 20  # characters
+_ROWS_FOR_THEIR_WORDS = 2000
 _SHORTEST_ECHO = 3  # words
 _SHORTEST_RUN = 5  # words
 _WORDS_OF_A_REFUSAL = range(5, 25)
@@ -109,7 +110,8 @@ class Gate:
             self._drop(_ECHO_OF_ROWS)
         kept, has_remark = dict[str, str](), False
         for sentence in unquoted:
-            if is_remark(sentence, is_first) and not self._is_allowed(sentence):
+            may_say_i = bool(name) and self._is_in_the_rows_words(sentence)
+            if is_remark(sentence, is_first, may_say_i) and not self._is_allowed(sentence):
                 has_remark = True
                 self._drop(REMARK)
                 if kept or not is_first or declines(sentence):  # The rest goes on about it.
@@ -165,6 +167,11 @@ class Gate:
             return False
         return declines(said) and not long_stems(said) & self._known
 
+    def _is_in_the_rows_words(self, sentence: str) -> bool:
+        """A label's line may speak as its inputs do: "I was charged twice"."""
+        stems = long_stems(sentence)
+        return 3 * len(stems & self._stems_of_rows) >= 2 * len(stems) > 2
+
     def _is_ours(self, sentence: str) -> bool:
         """Whether it stands in the request, or says a stretch of its closing question again."""
         words, question = words_of(sentence), _phrase(self._question)
@@ -182,6 +189,10 @@ class Gate:
     @cached_property
     def _known(self) -> set[str]:
         return long_stems(f"{self.request} {self.allowed}")
+
+    @cached_property
+    def _stems_of_rows(self) -> set[str]:
+        return long_stems(" ".join(self.shown[:_ROWS_FOR_THEIR_WORDS]))
 
     @cached_property
     def _allowed(self) -> str:

@@ -69,7 +69,7 @@ class GuideWriter:
         unread = _within(self.rows, _in_turn(self.rows), TOKENS_OF_A_DRAFT)
         guide, read, size = "", 0, TOKENS_OF_A_DRAFT
         for _ in range(_MOST_PASSES):
-            answer, shown, size = self._ask(unread, size, guide, ())
+            answer, shown, size = self._ask(unread, size, guide)
             if answer.failure is not None:
                 break
             guide, read, unread = answer.text or guide, read + shown, unread[shown:]
@@ -77,19 +77,27 @@ class GuideWriter:
                 break
         return guide, read
 
-    def revise(self, guide: str, mistakes: Sequence[Mistake]) -> str:
-        """A guide that should prevent these mistakes, or the same one."""
+    def revise(self, guide: str, mistakes: Sequence[Mistake], failed: str = "") -> str:
+        """A guide that should prevent these mistakes, or the same one.
+
+        `failed` is an earlier revision that did no better.
+        """
         wrong = {mistake.place for mistake in mistakes}
         others = [place for place in _in_turn(self.rows) if place not in wrong]
-        return self._ask(others, TOKENS_OF_A_REVISION, guide, mistakes)[0].text or guide
+        return self._ask(others, TOKENS_OF_A_REVISION, guide, mistakes, failed)[0].text or guide
 
     def can_write(self) -> bool:
         """Whether a question on a few rows gets a list, as it asks."""
         few = _in_turn(self.rows)[:_ROWS_OF_A_TRIAL]
-        return bool(items_in(self._ask(few, 2 * _FEWEST_TOKENS, "", ())[0].text))
+        return bool(items_in(self._ask(few, 2 * _FEWEST_TOKENS, "")[0].text))
 
     def _ask(
-        self, places: Sequence[int], size: int, guide: str, mistakes: Sequence[Mistake]
+        self,
+        places: Sequence[int],
+        size: int,
+        guide: str,
+        mistakes: Sequence[Mistake] = (),
+        failed: str = "",
     ) -> tuple[Answer, int, int]:
         """The answer, how many rows its question showed, and the tokens that they were held to.
 
@@ -97,9 +105,10 @@ class GuideWriter:
         """
         while True:
             shown = _within(self.rows, places, size // 2 if mistakes else size)
-            question = self._question(shown, size, guide, mistakes)
+            question = self._question(shown, size, guide, mistakes, failed)
             limit = _FEWEST_TOKENS + self.room // _CHARACTERS_PER_TOKEN
-            (answer,) = self.author.write([question], limit, known=guide, most_useful=limit // 2)
+            known = f"{guide}\n{failed}"
+            (answer,) = self.author.write([question], limit, known=known, most_useful=limit // 2)
             size_shown = sum(tokens(self.rows.rows[place]) for place in shown)
             half = min(size, size_shown * (2 if mistakes else 1)) // 2
             is_too_dear = answer.failure == UNPAID and self.author.proposer.is_short_of_dollars
@@ -108,7 +117,12 @@ class GuideWriter:
             size = half
 
     def _question(
-        self, places: Sequence[int], size: int, guide: str, mistakes: Sequence[Mistake]
+        self,
+        places: Sequence[int],
+        size: int,
+        guide: str,
+        mistakes: Sequence[Mistake] = (),
+        failed: str = "",
     ) -> str:
         rows = self.rows
         is_labelled = any(rows.rows[place].answers for place in places)
@@ -120,13 +134,15 @@ class GuideWriter:
             paragraphs.append(f"The guide so far:\n<guide>\n{guide}\n</guide>")
             wish = "Write the whole guide again. Correct and extend it, and keep what is right."
         if mistakes:
-            paragraphs.append("The model was then run on further rows, and got these wrong.")
+            paragraphs.append("With the prompt as it stands, the model got these rows wrong.")
             paragraphs.append(show_mistakes(rows, mistakes, size // 2))
             wish += (
                 " Find what the mistakes have in common, and what misled the model. Mend that in "
                 "general terms, without breaking the other rows. Pass over a row whose label is "
                 f"wrong or arbitrary. If no guide could help, reply {NOTHING}."
             )
+        if failed:
+            paragraphs.append(f"This revision did no better:\n<guide>\n{failed}\n</guide>")
         form = (
             "The model may write out its working first, so say what it should write at each step."
             if self.may_reason

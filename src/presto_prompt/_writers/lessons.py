@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from presto_prompt._eval.evaluator import Rollout
+from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
@@ -47,18 +48,18 @@ class Lessons(Writer):
         if context.author is not None and task.sources.writes_rules and groups:
             guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
             old = pupil.guide or self._best_guide(history)
-            if (guide := guides.revise(old, in_turn(groups))) != old:
+            best = replace(taught, origin="repair")
+            tried = (c for c in history.candidates if c.parent == number and c.origin == "repair")
+            failed = next((c.prompt.guide for c in tried), "")
+            if (guide := guides.revise(old, in_turn(groups), failed)) != old:
                 notes.append("The writer revised the guide.")
-                round.enter(replace(taught, origin="repair").with_parts(guide=guide))
+                round.enter(best := best.with_parts(guide=guide))
                 if not pupil.examples:  # Nothing has shown yet that they are worth their tokens.
-                    round.enter(replace(child, origin="repair").with_parts(guide=guide))
+                    round.enter(best.with_parts(examples=()))
             if revised := PartWriter(task.rows, guides.author, round.composer).write(pupil, groups):
-                for start, texts in [
-                    *((child, dict([r])) for r in revised.items()),
-                    (taught, revised),
-                ]:
-                    prompt = start.prompt.with_others(texts)
-                    round.add(replace(start, prompt=prompt, origin="repair", is_edit=False))
+                prompts = [pupil.with_others({name: text}) for name, text in revised.items()]
+                for prompt in [*prompts, best.prompt.with_others(revised)]:
+                    round.add(Candidate(prompt, "repair", number))
                 notes.append(f"Revised: {', '.join(revised)}.")
         round.enter(taught)
 

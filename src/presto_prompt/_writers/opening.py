@@ -56,6 +56,8 @@ class Opening(Writer):
         yield guided
         yield shown.with_parts(examples=first[:_FEW_EXAMPLES])
         yield own
+        if not round.guide:
+            yield shown.with_parts(format="")
 
     def _more_examples(self) -> tuple[Demo, ...]:
         """Rows as they come, until the length limit is reached."""

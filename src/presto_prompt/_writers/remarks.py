@@ -13,7 +13,7 @@ _APOLOGY = (
     r"(?:sorry|(?:my )?apologies)(?=[,.!]| for | about )|unfortunately|(?:es )?tut mir leid|"
     r"entschuldigung(?=,)|leider|désolée?|malheureusement|lo siento|lo lamento|desculpe|"
     r"sinto muito|mi dispiace|przepraszam|niestety|извините|простите|к сожалению|üzgünüm|maaf|"
-    r"we(?: apologi[sz]e|'re sorry| are sorry)|xin lỗi|عذر\w*|آسف"
+    r"(?:we|i)(?: apologi[sz]e|(?:'re|'m| are| am) sorry)|xin lỗi|عذر\w*|آسف"
 )
 _COURTESY = (
     r"(?:sure|certainly|okay|of course|absolutely|got it|gerne?|claro|bien sûr|конечно)(?=[,.!:])|"
@@ -28,10 +28,12 @@ _WORK = (
     r"these (?:changes|edits)|diese (?:version|fassung)|cette version|esta vers(?:ión|ão)|"
     r"here(?: is| are|'s) .*(?:changes|changed|version|rewrite|rewritten|revised|condensed)"
 )
+_LEAD = r"\W*(?:(?:\w+ ){0,2}\w+[,:]\** )?"
+_FIRST_PERSON = re.compile(rf"{_LEAD}(?:{_SELF})\b|\W*(?:我(?![们們的])|私は|저는)", re.IGNORECASE)
 _OPENER = re.compile(
-    rf"\W*(?:(?:\w+ ){{0,2}}\w+[,:]\** )?(?:{_SELF}|{_APOLOGY}|{_COURTESY}|{_WORK})\b"
-    r"|\W*(?:很|非常|大変)?(?:抱歉|对不起|對不起|我(?![们們的])|作为.{0,4}(?:AI|人工智能)|好的[，。！]|"
-    r"当然[，。！]|希望[这這对以]|申し訳|すみません|私は|죄송|저는)"
+    rf"{_LEAD}(?:{_APOLOGY}|{_COURTESY}|{_WORK})\b"
+    r"|\W*(?:很|非常|大変)?(?:抱歉|对不起|對不起|作为.{0,4}(?:AI|人工智能)|好的[，。！]|"
+    r"当然[，。！]|希望[这這对以]|申し訳|すみません|죄송)"
     r"|.*\b(?:let me know|if you(?:'d| would) like me|I can(?:not|'t)? (?:help|assist)|"
     r"word count(?=:)|the placeholders? (?:was|were)|original (?:prompt|instruction))\b"
     r"|.*(?:请|請)(?:随时)?告[诉訴]我",
@@ -58,9 +60,11 @@ _QUOTATION = re.compile(r'"[^"]*"|“[^”]*”|「[^」]*」|«[^»]*»|`[^`]*`
 _CANNOT = re.compile(r"\b(?:unable|can ?not)\b|无法|無法|できま|없", re.IGNORECASE)
 
 
-def is_remark(sentence: str, is_first: bool = True) -> bool:
+def is_remark(sentence: str, is_first: bool = True, may_say_i: bool = False) -> bool:
     """Words in quotation marks are someone else's. Only a first sentence presents the text."""
     said = _QUOTATION.sub("_", sentence.replace("’", "'"))
+    if _FIRST_PERSON.match(said) and not may_say_i:
+        return True
     return bool(_OPENER.match(said) or (is_first and _PRESENTS.fullmatch(said)))
 
 

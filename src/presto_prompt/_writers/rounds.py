@@ -39,7 +39,7 @@ class Rounds:
         """Add a round, unless there is no leader to learn from, or no room to do better."""
         if history.round_begun is None:
             left, race = self.scores_left(), self._race(history)
-            is_short = left < max(_FEWEST_SCORES_TO_WRITE_FOR, race / 2)
+            is_short = left < max(_FEWEST_SCORES_TO_WRITE_FOR, 1.5 * race)
             if history.leader is None or history.search.is_unbeatable() or is_short:
                 self.has_more = False
                 return
