@@ -10,11 +10,13 @@ import queue
 import sqlite3
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+import psutil
 import torch
 from bfloat16 import ShortKeyValues
 
@@ -26,6 +28,7 @@ from presto_prompt._whitebox.engine.model import LocalModel
 from presto_prompt._whitebox.engine.prompts import Prompts, common_length
 
 _SLOTS, _TOKENS_OF_A_SLOT = 64, 600
+_SECONDS_BETWEEN_STEPS = 4
 _LONGEST_TURN = 300  # tokens; a longer one is read as a prefix
 _KEPT_BYTES, _TOKENS_AT_ONCE = 6e9, 768
 
@@ -47,6 +50,16 @@ class Row:
         return tuple(self.tokens[: self.shared])
 
 
+def free_cores() -> Iterator[int]:
+    """How many no other process is using. Threads that share a core wait long for each other."""
+    cores, own, since, free = psutil.cpu_count() or 1, psutil.Process(), 0.0, 1
+    while True:
+        if time.monotonic() - since > 1:
+            others = (cores * psutil.cpu_percent() - own.cpu_percent()) / 100
+            since, free = time.monotonic(), max(1, min(cores, round(cores - others - 0.15)))
+        yield free
+
+
 @torch.inference_mode()
 def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
     """A row that has filled its slot waits for a new one, with all its tokens as its prefix."""
@@ -54,11 +67,15 @@ def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
     kept = prefixes.KeptPrefixes(llama, ShortKeyValues)
     batch = FastBatch(llama, ShortKeyValues, kept, Prompts([[0]]), _TOKENS_OF_A_SLOT, _SLOTS)
     waiting, live = list[Row](), list[Row]()
-    while True:
+    for cores in free_cores():
+        torch.set_num_threads(cores)
         while not (waiting or live) or not arriving.empty():
             waiting.append(arriving.get())
         logits = [batch.step(torch.tensor([row.reply[-1] for row in live]))] if live else []
+        until = time.monotonic() + _SECONDS_BETWEEN_STEPS
         while waiting and _SLOTS - len(live) >= min(_SLOTS // 8, len(waiting)):
+            if time.monotonic() > until:
+                break
             prefix = waiting[0].prefix
             alike = [row for row in waiting if row.prefix == prefix]
             known = kept._nearest(prefix)[0]
