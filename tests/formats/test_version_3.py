@@ -35,7 +35,7 @@ def v3(tmp_path):
 def test_a_prompt_file_alone_gives_the_request_that_it_gave_then(v3):
     prompt = load(v3 / "prompt.json")
     assert prompt.request(ROW) == json.loads((v3 / "request.json").read_bytes())
-    assert prompt.guide and prompt.rules and prompt.examples
+    assert prompt.guide and prompt.examples
     assert prompt.evidence["verdict"] == "improved"
 
 

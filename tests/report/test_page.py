@@ -129,13 +129,13 @@ def test_a_candidate_is_shown_by_what_it_adds(make_record, render):
     details, turns = record["details"], ["It crashed", "bug", "Refund me", "billing"]
     details["winner"] = with_turns(details["winner"], turns)
     details["candidates"][2] |= {"instruction": "Route it.\n\n- bug: faults", "has_guide": True}
-    details["candidates"][3] |= {"parent": 2, "has_guide": True, "rules": 1, "examples": 2}
+    details["candidates"][3] |= {"parent": 2, "has_guide": True, "examples": 2}
     details["candidates"][3]["turns"] = turns
     shown = {row.number: (row.base, row.text) for row in candidates.listed(Record.of_json(record))}
     assert shown[3] == (1, "- bug: faults") and shown[4] == (3, "Rules:\n- Be fair.")
     assert shown[1] == (None, "Route it.") and shown[5] == (None, "Guess.")
     text = words(render(record))
-    assert "winner + a guide + 1 rule + 2 examples as turns from no. 3" in text
+    assert "winner + a guide + 2 examples as turns from no. 3" in text
     assert "2 examples added as chat turns User Assistant It crashed bug Refund me billing" in text
     assert text.count("It crashed") == 1
 

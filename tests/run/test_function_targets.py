@@ -64,7 +64,7 @@ def test_a_whole_app_is_asked_to_write_once_and_gets_examples_alone(app):
     result = run(lambda messages: asked.append(messages[-1]["content"]) or app(messages))
     prompt = load(result.folder)
     assert result.verdict == "improved" and prompt.examples
-    assert (prompt.instruction, prompt.guide, prompt.rules) == ("Name the colour.", "", ())
+    assert (prompt.instruction, prompt.guide) == ("Name the colour.", "")
     assert sum(not text.startswith("item") for text in asked) == 1
     assert any("writes no guide" in warning for warning in result.warnings)
     assert result.calls == len(asked) <= 300

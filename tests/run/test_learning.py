@@ -166,7 +166,13 @@ def test_a_guide_revised_from_mistakes_wins_and_replaces_the_old_one():
 
     guides = [c["instruction"] for c in details(Models().run(max_calls=4000))["candidates"]]
     assert max(guide.count("Mind case") for guide in guides) == 1
-    assert len(set(re.findall(r"Mind case \d+", str(guides)))) > 1
+
+
+def test_the_writer_hears_of_a_revision_that_did_no_better():
+    models = Models(lambda m, row: row % 5 and re.search(r"bay3: as defined.\n\n", text_of(m)))
+    models.run(max_calls=2000)
+    revisions = [question for question in models.questions if "got these rows wrong" in question]
+    assert ["did no better" in question for question in revisions] == [False, True]
 
 
 def test_the_whole_table_goes_in_one_request_with_its_rows_uncut():

@@ -105,7 +105,6 @@ def parts_to_json(prompt: Prompt) -> dict[str, Any]:
             "instruction": prompt.instruction,
             "others": dict(prompt.others),
             "guide": prompt.guide,
-            "rules": prompt.rules,
             "format": prompt.format,
         },
         "as_turns": prompt.as_turns,

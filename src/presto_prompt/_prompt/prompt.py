@@ -23,14 +23,13 @@ class Prompt:
     """A template with its slots filled.
 
     `instruction` and `others` are in the template's syntax, and may place its fields. The guide,
-    the rules, the format and the examples are plain text, in which nothing is a placeholder.
+    the format and the examples are plain text, in which nothing is a placeholder.
     """
 
     template: Template
     instruction: str
     others: tuple[tuple[str, str], ...] = ()  # new texts for the other slots, by name
     guide: str = ""  # what each label or key means, and the answers' conventions
-    rules: tuple[str, ...] = ()  # learnt from mistakes
     format: str = ""  # a sentence that asks for the answer's form
     examples: tuple[Demo, ...] = ()
     as_turns: bool = False  # whether the examples are chat turns, and not part of the instruction
@@ -148,11 +147,10 @@ class Prompt:
     @property
     def additions(self) -> list[str]:
         """A few words for each part beside the instruction."""
-        rules, examples = len(self.rules), len(self.examples)
+        examples = len(self.examples)
         form = "as turns" if self.as_turns else "inline"
         words = {
             "a guide": self.guide,
-            f"{rules} rules" if rules > 1 else "a rule": rules,
             f"{examples} examples {form}": examples,
             f"{self.nearest and self.nearest.count} examples for each input": self.nearest,
             "the format": self.format,
@@ -192,11 +190,10 @@ class Prompt:
         The format comes last, where a small model does not lose sight of it.
         """
         template = self.template
-        rules = "\n".join(["Rules:", *(f"- {rule}" for rule in self.rules)]) if self.rules else ""
         shown = "" if self.as_turns else demos.as_text(self.examples, template)
-        pieces = [self.guide, rules, shown, self.format]
+        pieces = [self.guide, shown, self.format]
         if template.layout in ("cued", "plain"):  # There, examples lead straight into the row.
-            pieces = [self.guide, rules, self.format, shown]
+            pieces = [self.guide, self.format, shown]
         added = "\n\n".join(filter(None, pieces))
         if not added or not self.instruction:
             return "", added

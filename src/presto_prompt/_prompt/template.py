@@ -65,7 +65,7 @@ class Template:
 
     @property
     def main(self) -> Slot:
-        """The slot of the instruction, which also takes the guide, the rules and the examples."""
+        """The slot of the instruction, which also takes the guide and the examples."""
         return self.slots[-1]
 
     @property

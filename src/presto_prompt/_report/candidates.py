@@ -48,8 +48,6 @@ def parts_of(entry: CandidateRecord) -> list[str]:
     parts = []
     if entry.has_guide:
         parts.append("a guide")
-    if rules := entry.rules:
-        parts.append(counted(rules, "rule"))
     if examples := entry.examples:
         parts.append(counted(examples, "example") + (" as turns" if entry.turns else ""))
     if entry.nearest:

@@ -165,7 +165,7 @@ class LiveSearch:
         health = f"{mode.health()} {cleaning_summary(first.cleaned)}".strip()
         origins = {candidate.origin for candidate in first.candidates}
         is_useless = origins <= {"prompt", "addition"} and mode.workshop is None
-        learns = self.author is not None and self._job.task.sources.writes_rules
+        learns = self.author is not None and self._job.task.sources.revises
         can_change = isinstance(mode, Cheaper) or (
             not first.pools and (learns or "addition" in origins)
         )

@@ -68,6 +68,10 @@ def result(old: Json) -> Json:
         "winner": winner and _with_parts(replace(winner, model=model), details),
         "target": target | {"name": details["target"]},
         "judge": judge,
+        "candidates": [
+            entry | {"has_guide": bool(entry.get("has_guide") or entry.get("rules"))}
+            for entry in details["candidates"]
+        ],
         "learnt_before": lineage.get("learnt", []),
     }
     return {name: old[name] for name in old if name != "version"} | {"details": details | changes}
@@ -250,11 +254,11 @@ def _with_parts(prompt: Prompt, details: Json) -> Prompt:
         if prompt.as_turns
         else _INLINE_EXAMPLE.findall(prompt.text.removeprefix(parts["instruction"]))
     )
+    rules = "\n- ".join(["Rules:", *parts["rules"]]) if parts["rules"] else ""
     divided = replace(
         prompt,
         instruction=parts["instruction"],
-        guide=parts["guide"],
-        rules=tuple(parts["rules"]),
+        guide="\n\n".join(filter(None, [parts["guide"], rules])),
         format=details["format_sentence"] if parts["has_format"] else "",
         examples=prompt.examples or tuple(Demo.of({"": asked}, reply) for asked, reply in inline),
     )

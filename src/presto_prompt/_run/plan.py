@@ -224,7 +224,7 @@ def _proposals(job: Job, allocation: Allocation) -> Usage:
 
 def _revisions(job: Job, allocation: Allocation) -> int:
     count = max(1, allocation.search // _SCORES_PER_REVISION)
-    return min(count, _MOST_REVISIONS) * job.task.sources.writes_rules
+    return min(count, _MOST_REVISIONS) * job.task.sources.revises
 
 
 def _destinations(job: Job, allocation: Allocation) -> list[Destination]:

@@ -96,7 +96,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     )
 
     guide_length = min(_MOST_GUIDE, _GUIDE + _GUIDE_PER_TOPIC * len(rows.by_topic))
-    guide_length *= sources.drafts or sources.writes_rules
+    guide_length *= sources.drafts or sources.revises
     first = [demo_of(rows.rows[index], privacy) for index in roles.examples]
     examples = demos.as_text(first, baseline.template)
     added = guide_length + int(_GROWTH_OF_EXAMPLES * len(examples))
@@ -116,7 +116,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         warnings.append(_PRIVATE_ANSWERS)
     if settings.program is None:
         warnings += check_tools(everything, target, settings)
-        if len(baseline.texts) > 1 and not sources.writes_rules:
+        if len(baseline.texts) > 1 and not sources.revises:
             name = baseline.template.main.name
             warnings.append(f"Only the part {name} can change. A --proposer revises all.")
     return Task(

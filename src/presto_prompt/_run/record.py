@@ -59,7 +59,6 @@ class CandidateRecord(Stored):
     cost: float | None = None
     others: dict[str, str] = {}  # its new texts for the other named parts
     has_guide: bool = False
-    rules: int = 0
     nearest: int = 0  # examples that it chooses for each input
 
 

@@ -273,7 +273,6 @@ def _candidates(history: History) -> list[schema.CandidateRecord]:
             cost=usage.cost if usage else None,
             others=dict(prompt.others),
             has_guide=bool(prompt.guide),
-            rules=len(prompt.rules),
             nearest=schema.chosen_by(prompt),
         )
         for number, candidate in enumerate(history.candidates)

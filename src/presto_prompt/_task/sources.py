@@ -32,13 +32,13 @@ class Sources:
         return self.proposes and "rewrites" in self.grow
 
     @property
-    def writes_rules(self) -> bool:
+    def revises(self) -> bool:
         return self.proposes and "repairs" in self.grow
 
     @property
     def practises(self) -> bool:
         """Whether the leader is run on further rows, to learn from its mistakes."""
-        return self.writes_rules or "examples" in self.grow
+        return self.revises or "examples" in self.grow
 
 
 def choose_sources(settings: Optimize) -> Sources:

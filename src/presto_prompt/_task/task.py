@@ -96,7 +96,7 @@ class Task(Stored):
 
     @property
     def own(self) -> Prompt:
-        """The baseline without any guide, rules or examples that an earlier run gave it."""
+        """The baseline without any guide or examples that an earlier run gave it."""
         return Prompt(self.template, self.baseline.instruction, self.baseline.others)
 
     @property

@@ -54,7 +54,7 @@ class Composer:
         """A few words on why the prompt may not be used, if there is a reason."""
         if len(prompt.text) > self.max_length and prompt.text != prompt.template.main.original:
             return "over --max-length"
-        written = [prompt.instruction, prompt.guide, *prompt.rules, *dict(prompt.others).values()]
+        written = [prompt.instruction, prompt.guide, *dict(prompt.others).values()]
         if self.privacy.is_broken_by("\n".join(written)):
             return "holding personal data"
         is_unfit = prompt.template.objection(prompt.instruction, self.max_length)
@@ -63,7 +63,7 @@ class Composer:
     def _tidied(self, prompt: Prompt) -> Prompt:
         """The format is not repeated right after an instruction that gives it."""
         as_turns = prompt.as_turns and bool(prompt.examples)
-        is_bare = not (prompt.guide or prompt.rules or (prompt.examples and not as_turns))
+        is_bare = not (prompt.guide or (prompt.examples and not as_turns))
         is_repeated = is_bare and self.states_format(prompt.instruction)
         return replace(prompt, as_turns=as_turns, format="" if is_repeated else prompt.format)
 

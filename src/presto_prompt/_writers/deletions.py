@@ -57,9 +57,8 @@ class Deletions(Writer):
         if prompt.examples:
             round.add(best.with_parts(examples=()))
             round.add(best.with_parts(examples=prompt.examples[: len(prompt.examples) // 2]))
-        if prompt.rules or prompt.guide:
-            round.add(best.with_parts(rules=()))
-            round.add(best.with_parts(rules=(), guide=""))
+        if prompt.guide:
+            round.add(best.with_parts(guide=""))
 
     def _first_cuts(self, parts: list[str], loose: list[int]) -> list[list[int]]:
         sizes = list(accumulate(len(parts[n]) for n in loose))

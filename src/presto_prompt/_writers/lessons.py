@@ -45,7 +45,7 @@ class Lessons(Writer):
             as_turns = pupil.as_turns if pupil.examples else context.as_turns
             taught = child.with_parts(examples=pupil.examples + new, as_turns=as_turns)
             notes.append(f"Rows added as examples: {len(new)}.")
-        if context.author is not None and task.sources.writes_rules and groups:
+        if context.author is not None and task.sources.revises and groups:
             guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
             old = pupil.guide or self._best_guide(history)
             best = replace(taught, origin="repair")
