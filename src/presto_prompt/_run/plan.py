@@ -23,7 +23,7 @@ from presto_prompt._run.allocation import Allocation, Demand, allocate
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import bank_of, sends_turns
 from presto_prompt._run.origin import method_name
-from presto_prompt._search.race import usual_batch
+from presto_prompt._search.race import LAG_OF_A_FEW, usual_batch
 from presto_prompt._task import reasoning
 from presto_prompt._task.sources import GROWTH, trims
 from presto_prompt._writers.composer import Composer
@@ -191,9 +191,9 @@ def stages(job: Job, allocation: Allocation) -> list[Stage]:
     together = _PAPER_QUERY
     if job.settings.method == "auto" and not trims(job.settings):
         together = round(usual_batch(scores) * _BATCHES_IN_A_WAIT)
-    if (
-        job.task.sources.grow
-    ):  # Few candidates race at once, and the rows of a lesson go in short steps.
+    if job.task.sources.drafts:  # A race, a lesson and a race again, each in one wait.
+        together = min(LAG_OF_A_FEW, scores // 3)
+    elif job.task.sources.grow:
         together = min(together, _MOST_IN_A_WAIT, scores // _FEWEST_WAITS)
     found = [Stage("search", scores, together, width, calls)]
     if proposer is not None:

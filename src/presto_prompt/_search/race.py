@@ -20,6 +20,7 @@ _FEWEST_ROWS_OF_A_TIE, _MOST_ROWS_OF_A_TIE = 8, 48
 _MUCH_CHEAPER = 0.5
 _MOST_TIES = 8
 _ALWAYS_TRIED = 8
+LAG_OF_A_FEW = 256
 _MOST_ENTRANTS = 800  # The surrogate's cost grows with their square.
 
 
@@ -55,7 +56,9 @@ class Race(Search):
             raise InputError("rows must be at least 1, and batch at least 0.")
         budget = problem.budget
         self._batch = batch or usual_batch(budget)
-        self._lag = 2 * self._batch if lag < 0 else lag
+        # A few large differences are found as well with all their rows asked for at once.
+        self._is_few = lag < 0 and problem.group is None and problem.costs is not None
+        self._lag = max(2 * self._batch, LAG_OF_A_FEW * self._is_few) if lag < 0 else lag
         self._first, self._adapt = min(rows, max(1, budget // 2)), adapt_rows
         self._prior = Prior(problem)
         classes = np.zeros(problem.rows) if problem.classes is None else problem.classes
@@ -66,9 +69,11 @@ class Race(Search):
         return self._choose(budget, [])
 
     def ask_ahead(self, budget: int, pending: Sequence[Trial]) -> list[Trial]:
-        """The lag shrinks with the budget, so that the last trials test a leader that is known."""
+        """Among many candidates the lag shrinks with the budget, so that the last trials test a
+        leader that is known."""
         is_own_rule = type(self).ask is Race.ask  # A subclass's `ask` knows of no pending trial.
-        is_near = sum(len(trial.rows) for trial in pending) <= min(self._lag, budget)
+        lag = self._lag if self._is_few else min(self._lag, budget)
+        is_near = sum(len(trial.rows) for trial in pending) <= lag
         return self._choose(budget, pending) if is_own_rule and is_near else []
 
     def _choose(self, budget: int, pending: Sequence[Trial]) -> list[Trial]:

@@ -32,14 +32,16 @@ class Rounds:
         """After how many scores in all the next round is written."""
         if not self.has_more or self._is_exhausted(history):
             return math.inf
-        stretch = self.budget if self.waits_for_the_search else self._race(history)
-        return history.told_at_last_round + stretch
+        stretch, read = self._race(history), history.spent - history.told
+        left_after = self.budget - read - history.told_at_last_round - stretch
+        is_last = self.waits_for_the_search or self._is_too_few(left_after, history)
+        return history.told_at_last_round + (self.budget if is_last else stretch)
 
     def write(self, history: History) -> None:
         """Add a round, unless there is no leader to learn from, or no room to do better."""
         if history.round_begun is None:
             left, race = self.scores_left(), self._race(history)
-            is_short = left < max(_FEWEST_SCORES_TO_WRITE_FOR, 1.5 * race)
+            is_short = self._is_too_few(left, history)
             if history.leader is None or history.search.is_unbeatable() or is_short:
                 self.has_more = False
                 return
@@ -53,6 +55,10 @@ class Rounds:
         for writer in self.writers:
             writer.write(history, round)
         return round
+
+    def _is_too_few(self, scores: int, history: History) -> bool:
+        """Whether so many could not both teach a lesson and race it."""
+        return scores < max(_FEWEST_SCORES_TO_WRITE_FOR, 1.5 * self._race(history))
 
     def _race(self, history: History) -> int:
         """A pool has many candidates to hear. Without one, scores teach more as mistakes."""
