@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import with_gepa
@@ -15,7 +16,9 @@ from task import Task
 from presto_prompt import optimize
 from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.recheck import PROBES
+from presto_prompt._data.example import Example
 from presto_prompt._history.candidates import Candidate, Candidates, Round
+from presto_prompt._messages import estimate_tokens
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.plan import demand_of
 from presto_prompt._run.record import Record
@@ -100,6 +103,28 @@ def _gepa_with_examples(task: Task, flags: argparse.Namespace) -> Found:
     return Found(prompt, theirs["calls"], theirs["writer_calls"])
 
 
+def _auto_as_short_as_gepa(task: Task, flags: argparse.Namespace) -> Found:
+    """A turn has tokens that no character shows, so the winner may have to lose examples."""
+    tokens = json.loads((task.folder / "gepa.json").read_text())["input_tokens"]
+    out, length = task.folder / "auto-short", len((task.folder / "gepa.txt").read_text())
+    optimize(**_arguments(task, flags.calls), turns=True, max_length=length, out=out)
+    found, rows = _found(Record.read(out)), task.job.task.test
+
+    def tokens_of(prompt: Prompt) -> float:
+        """The target counts them on one row, and the other rows' lengths are estimated."""
+        (rollout,) = task.evaluator.score([(prompt, row := task.job.task.open_rows[0])])
+        return rollout.usage.input_tokens - _tokens_in(row) + fmean(map(_tokens_in, rows))
+
+    prompt = found.prompt
+    while prompt.examples and tokens_of(prompt) > tokens:
+        prompt = replace(prompt, examples=prompt.examples[:-1])
+    return replace(found, prompt=prompt)
+
+
+def _tokens_in(row: Example) -> int:
+    return estimate_tokens(row.inputs["input"])
+
+
 def _random_examples(task: Task, flags: argparse.Namespace) -> Found:
     """The starting prompt, with random rows as turns until it is as long as our winner."""
     tokens = _auto(task, flags.calls).winning.tokens
@@ -129,6 +154,8 @@ ARMS: dict[str, Callable[[Task, argparse.Namespace], Found]] = {
     "auto-tenth": lambda task, flags: _found(_auto(task, flags.calls // 10)),
     "runtime": lambda task, flags: _found(_auto(task, flags.calls, runtime=True)),
     "first-examples": _first_examples,
+    "all-examples": lambda task, flags: Found(task.with_turns(task.job.task.open_rows)),
+    "auto-short": _auto_as_short_as_gepa,
     "gepa": _gepa,
     "gepa-examples": _gepa_with_examples,
     "random-examples": _random_examples,
