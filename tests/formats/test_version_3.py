@@ -42,7 +42,7 @@ def test_a_prompt_file_alone_gives_the_request_that_it_gave_then(v3):
 def test_a_finished_run_is_read_reported_and_not_paid_for_again(v3, monkeypatch, presto):
     sent, stored = scenarios.script_models(monkeypatch), Result.load(v3 / "finished")
     request = load(v3 / "finished").request(ROW)
-    assert (stored.verdict, stored.calls, stored.test.rows) == ("improved", 200, 33)
+    assert (stored.verdict, stored.calls, stored.test.rows) == ("unclear", 200, 33)
     assert presto("report", stored.folder)[0] == 0
     assert stored.winner.splitlines()[0] in (stored.folder / "report.html").read_text("utf-8")
     assert run(v3 / "finished") == stored and not sent

@@ -258,8 +258,11 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
     if models.judge is not None:
         facts["Judge"] = models.judge.name
     if models.proposer is not None:
-        most = allocation.for_proposals.calls
-        facts["Proposer"] = f"{models.proposer.name}, in at most {most:,} of the search's calls"
+        most, usage = allocation.for_proposals.calls, _proposals(job, allocation)
+        price = f", for about ${usage.cost:.2g}" if usage.cost else ""
+        facts["Proposer"] = (
+            f"{models.proposer.name}, in about {usage.calls:,.0f} calls{price}; {most:,} at most"
+        )
     if models.baseline is not None:
         facts["Baseline"] = f"your prompt on {models.baseline.name}"
     if job.settings.goal == "cheaper":
@@ -283,7 +286,7 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
     if examples := job.task.demos(job.task.roles.examples):
         prompt = Prompt(job.task.template, "", examples=examples, as_turns=sends_turns(job))
         prompt = Composer((), "", job.task.max_length).fit(prompt)
-        form = "as chat turns or inline" if prompt.as_turns else "inline"
+        form = "as chat turns" if prompt.as_turns else "inline"
         facts["Examples"] = (
             f"{len(prompt.examples):,} of your rows at first, {form}, which would add about "
             f"{prompt.tokens:,} tokens to each call"

@@ -10,7 +10,7 @@ from presto_prompt._settings.settings import Optimize, Pooling
 GROWTH = {
     "views": "more from the views that pay",
     "rewrites": "a guide drafted from your rows, and a rewrite of any words that may change",
-    "repairs": "repairs from the leader's mistakes",
+    "repairs": "revisions from the leader's mistakes",
     "format": "the answer's format",
     "examples": "worked examples from your rows",
 }

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,7 +38,6 @@ _WHY_BLANK = {
 _ROWS_OF_A_GLANCE, _TOKENS_OF_A_GLANCE = 10, 200
 _TOKENS_OF_TOOLS = 8000
 _MORE_ROOM = (4, 16)  # times the first limit, for a reply that was cut off
-_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 
 
 def brief(
@@ -91,11 +89,6 @@ class Answer:
     text: str = ""
     failure: str | None = None
     has_looped: bool = False
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it may be raced as an instruction of its own."""
-        return bool(self.text) and not self.has_looped
 
 
 @dataclass(frozen=True)
@@ -183,15 +176,6 @@ class Author:
             return False
         has_looped = self._answer(reply, Gate(allowed=self.own.instruction)).has_looped
         return not has_looped and estimate_tokens(reply.text) < most_useful
-
-
-def items_in(text: str) -> list[str]:
-    """The items of the list in a text, each on one line. Empty if it has none."""
-    return list(dict.fromkeys(map(one_line, _ITEM.findall(text))))
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.split()).replace("**", "")
 
 
 def quoted(value: object) -> str:

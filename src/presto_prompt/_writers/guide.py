@@ -1,5 +1,6 @@
 """Ask the writer for a guide: first from the table of open rows, and later from mistakes too."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -13,9 +14,9 @@ from presto_prompt._writers.author import (
     UNPAID,
     Answer,
     Author,
-    items_in,
     show_row,
 )
+from presto_prompt._writers.frames import BULLET
 from presto_prompt._writers.mistakes import Mistake, show_mistakes
 
 TOKENS_OF_A_DRAFT = 150_000
@@ -89,7 +90,7 @@ class GuideWriter:
     def can_write(self) -> bool:
         """Whether a question on a few rows gets a list, as it asks."""
         few = _in_turn(self.rows)[:_ROWS_OF_A_TRIAL]
-        return bool(items_in(self._ask(few, 2 * _FEWEST_TOKENS, "")[0].text))
+        return bool(re.search(f"(?m)^{BULLET}", self._ask(few, 2 * _FEWEST_TOKENS, "")[0].text))
 
     def _ask(
         self,
