@@ -170,7 +170,7 @@ def test_a_guide_revised_from_mistakes_wins_and_replaces_the_old_one():
 
 def test_the_writer_hears_of_a_revision_that_did_no_better():
     models = Models(lambda m, row: row % 5 and re.search(r"bay3: as defined.\n\n", text_of(m)))
-    models.run(max_calls=2000)
+    models.run(max_calls=2000, grow="format,rewrites,repairs")
     revisions = [question for question in models.questions if "got these rows wrong" in question]
     assert ["did no better" in question for question in revisions] == [False, True]
 
