@@ -186,6 +186,24 @@ def test_the_whole_table_goes_in_one_request_with_its_rows_uncut():
     assert "in the language of the prompt" in draft
 
 
+@pytest.mark.parametrize("form", ["{}: Covers crates.", "Well.\n\n**{}**：Covers crates.\n\nMore."])
+def test_a_writer_that_copies_the_table_is_asked_about_one_label_at_a_time(form):
+    questions = []
+
+    def small(messages):
+        questions.append(question := messages[-1]["content"])
+        if label := re.findall(r"have the label (\w+):", question):
+            return "bay3: bay0, bay1, bay2." if label == ["bay3"] else form.format(*label)
+        return "\n".join(["- Mind these.", *re.findall(r'(?m)^"the parcel.*', question)])
+
+    rows = [row | {"input": f"the parcel that is marked {row['input']}"} for row in parcels()]
+    result = Models().run(rows, proposer=small, turns=True)
+    lines = "\n".join(f"- bay{n}: Covers crates." for n in range(3))
+    assert first_guide(result).startswith(f"{PROMPT}\n\n{lines}\n\nAnswer")
+    assert sum("guide" in question for question in questions) == 1
+    assert any("mostly copied rows" in warning for warning in result.warnings)
+
+
 def test_a_guide_that_is_too_long_loses_the_ends_of_its_longest_lines():
     line = "- bay0: Crates. " + " ".join(f"Mind word{n}." for n in range(99))
     result = Models().run(proposer=lambda m: f"{line}\n- bay1: Sacks.", max_length=400)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from presto_prompt._data.example import Example
-from presto_prompt._data.exemplars import all_labels, class_of
+from presto_prompt._data.exemplars import all_labels, class_of, tokens
 from presto_prompt._metrics import label_set
 from presto_prompt._metrics.structured import parse_json
 from presto_prompt._prompt.template import format_inputs
@@ -48,6 +48,13 @@ class OpenRows:
             for topic in topics:
                 indices.setdefault(topic, []).append(index)
         return dict(sorted(indices.items()))
+
+    def within(self, places: Sequence[int], room: int) -> Sequence[int]:
+        """The first of these rows that fit so many tokens, and at least one."""
+        for count, place in enumerate(places):
+            if (room := room - tokens(self.rows[place])) < 0:
+                return places[: max(1, count)]
+        return places
 
     @cached_property
     def _words(self) -> sparse.csr_array:

@@ -16,7 +16,6 @@ from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
 from presto_prompt._writers.cleaning import LOOPING, REMARK, Gate
-from presto_prompt._writers.loops import words_of
 from presto_prompt._writers.proposer import Proposer
 
 TOKENS_OF_A_ROW = 2000
@@ -89,6 +88,7 @@ class Answer:
     text: str = ""
     failure: str | None = None
     has_looped: bool = False
+    is_astray: bool = False  # whether most of it was copied, or went in circles
 
 
 @dataclass(frozen=True)
@@ -157,9 +157,10 @@ class Author:
         if reply.text.removeprefix("<new>").lstrip("-*` \n").startswith(NOTHING):
             return Answer()
         text = gate.passed(reply.text, is_cut=reply.outcome == "truncated")
-        if len(words_of(text)) == 1:  # such as N/A, or a label
+        if text.isascii() and len(text.split()) == 1:  # such as N/A, or a label
             return Answer(failure=REMARK)
-        return Answer(text, None if text else gate.fault, LOOPING in gate.faults)
+        is_astray = 2 * len(text) < gate.length_read and REMARK not in gate.faults[:1]
+        return Answer(text, None if text else gate.fault, LOOPING in gate.faults, is_astray)
 
     def _gate(self, question: str, known: str, rewrites: bool) -> Gate:
         def is_barred(sentence: str) -> bool:

@@ -51,10 +51,13 @@ class Gate:
     is_barred: Callable[[str], bool] = lambda sentence: False
     faults: list[str] = field(default_factory=list)
     """Why something was dropped, in order."""
+    length_read: int = 0
+    """The characters inside the text's frame."""
 
     def passed(self, text: str, is_cut: bool | None = None) -> str:
         """What may enter a prompt. `is_cut` is None if only the text can tell."""
         text = unframed(text.replace("\r\n", "\n").strip(), self.allowed)
+        self.length_read = len(text)
         if _PAIR.search(text) and not _PAIR.search(self.allowed):
             text = _PAIR.sub("", text).strip()
         quoted = list(_quoted(text, self.shown) - _quoted(self.allowed, self.shown))

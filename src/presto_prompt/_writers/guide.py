@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from presto_prompt._data.exemplars import tokens
@@ -16,16 +16,18 @@ from presto_prompt._writers.author import (
     Author,
     show_row,
 )
+from presto_prompt._writers.definitions import MOST_LABELS, definitions
 from presto_prompt._writers.frames import BULLET
 from presto_prompt._writers.mistakes import Mistake, show_mistakes
 
+ASTRAY = "mostly copied rows or loops"
 TOKENS_OF_A_DRAFT = 150_000
 TOKENS_OF_A_REVISION = 24_000
 _FEWEST_TOKENS = 200
 _MOST_PASSES = 12
 _ROWS_OF_A_TRIAL = 5
 _CHARACTERS_PER_WORD = 8  # with some to spare, since writers count badly
-_CHARACTERS_PER_TOKEN = 2  # in most languages but English
+_CHARACTERS_PER_TOKEN = 3
 
 _CONTENTS = {
     "label": (
@@ -66,12 +68,17 @@ class GuideWriter:
         """A guide, and how many rows were read for it.
 
         A writer that cannot take them all at once reads them in passes, each of which revises it.
+        One that loses its way is asked about one label at a time.
         """
-        unread = _within(self.rows, _in_turn(self.rows), TOKENS_OF_A_DRAFT)
+        unread = self.rows.within(_in_turn(self.rows), TOKENS_OF_A_DRAFT)
         guide, read, size = "", 0, TOKENS_OF_A_DRAFT
         for _ in range(_MOST_PASSES):
             answer, shown, size = self._ask(unread, size, guide)
-            if answer.failure is not None:
+            if answer.is_astray and self.rows.kind == "label":
+                is_few = len(self.rows.by_topic) <= MOST_LABELS
+                lines = definitions(self.rows, self.author) if is_few and not guide else ""
+                guide, read = _cut_to(lines, self.room) or guide or answer.text, read or shown
+            if answer.failure is not None or (answer.is_astray and guide):
                 break
             guide, read, unread = answer.text or guide, read + shown, unread[shown:]
             if not unread:
@@ -85,7 +92,8 @@ class GuideWriter:
         """
         wrong = {mistake.place for mistake in mistakes}
         others = [place for place in _in_turn(self.rows) if place not in wrong]
-        return self._ask(others, TOKENS_OF_A_REVISION, guide, mistakes, failed)[0].text or guide
+        answer = self._ask(others, TOKENS_OF_A_REVISION, guide, mistakes, failed)[0]
+        return guide if guide and answer.is_astray else answer.text or guide
 
     def can_write(self) -> bool:
         """Whether a question on a few rows gets a list, as it asks."""
@@ -105,7 +113,7 @@ class GuideWriter:
         A question that is refused as too long, or is too dear, is asked again at half the size.
         """
         while True:
-            shown = _within(self.rows, places, size // 2 if mistakes else size)
+            shown = self.rows.within(places, size // 2 if mistakes else size)
             question = self._question(shown, size, guide, mistakes, failed)
             limit = _FEWEST_TOKENS + self.room // _CHARACTERS_PER_TOKEN
             known = f"{guide}\n{failed}"
@@ -114,7 +122,9 @@ class GuideWriter:
             half = min(size, size_shown * (2 if mistakes else 1)) // 2
             is_too_dear = answer.failure == UNPAID and self.author.proposer.is_short_of_dollars
             if not (answer.failure == TOO_LONG or is_too_dear) or half < _FEWEST_TOKENS:
-                return Answer(_cut_to(answer.text, self.room), answer.failure), len(shown), size
+                if answer.is_astray and answer.text:
+                    self.author.count(ASTRAY)
+                return replace(answer, text=_cut_to(answer.text, self.room)), len(shown), size
             size = half
 
     def _question(
@@ -163,14 +173,6 @@ def _in_turn(rows: OpenRows) -> list[int]:
     """Every row once, with the topics taking turns, so that any first part shows them all."""
     places = chain.from_iterable(zip_longest(*rows.by_topic.values()))
     return [place for place in dict.fromkeys(places) if place is not None]
-
-
-def _within(rows: OpenRows, places: Sequence[int], room: int) -> Sequence[int]:
-    """The first rows that fit so many tokens, and at least one."""
-    for count, place in enumerate(places):
-        if (room := room - tokens(rows.rows[place])) < 0:
-            return places[: max(1, count)]
-    return places
 
 
 def _cut_to(guide: str, room: int) -> str:

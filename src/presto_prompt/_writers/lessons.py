@@ -10,7 +10,9 @@ from presto_prompt._history.history import History
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.task import demo_of
+from presto_prompt._writers.author import FAILED
 from presto_prompt._writers.base import Writer
+from presto_prompt._writers.guide import ASTRAY
 from presto_prompt._writers.mistakes import (
     Group,
     Mistake,
@@ -45,13 +47,14 @@ class Lessons(Writer):
             as_turns = pupil.as_turns if pupil.examples else context.as_turns
             taught = child.with_parts(examples=pupil.examples + new, as_turns=as_turns)
             notes.append(f"Rows added as examples: {len(new)}.")
+        is_astray = any(f"{FAILED} ({ASTRAY})" in r.cleaned for r in history.candidates.rounds)
         if context.author is not None and task.sources.revises and groups:
             guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
             old = pupil.guide or self._best_guide(history)
             best = replace(taught, origin="repair")
             tried = (c for c in history.candidates if c.parent == number and c.origin == "repair")
             failed = next((c.prompt.guide for c in tried), "")
-            if (guide := guides.revise(old, in_turn(groups), failed)) != old:
+            if not is_astray and (guide := guides.revise(old, in_turn(groups), failed)) != old:
                 notes.append("The writer revised the guide.")
                 round.enter(best := best.with_parts(guide=guide))
                 if not pupil.examples:  # Nothing has shown yet that they are worth their tokens.
