@@ -224,6 +224,23 @@ def test_a_server_that_refuses_a_mark_or_a_user_who_does_is_sent_none(target, ma
     assert sum(mark in json.dumps(request.body) for request in server.requests) == 1
 
 
+def test_a_refusal_that_is_not_about_the_marks_does_not_end_them(tmp_path):
+    class Guarded(Provider):
+        is_open = False
+
+        def act(self, request, index):
+            return super().act(request, index) if self.is_open else HttpError(400, "No workspace")
+
+    with Guarded(shipping.answer, checks_types=False) as server:
+        settings = {"target": CLAUDE, "base_url": server.url, "prompt": RULES, "max_calls": 40}
+        with pytest.raises(InputError, match="No workspace"):
+            shipping.run(out=tmp_path / "run", **settings)
+        server.is_open = True
+        result = shipping.run(out=tmp_path / "run", **settings)
+    assert "refuses cache marks" not in " ".join(result.warnings)
+    assert sum(call.cache_reads > 0 for call in server.calls) > len(server.calls) / 2
+
+
 def test_a_row_that_is_refused_does_not_end_marks_that_have_worked():
     def script(body, index):
         return HttpError(400, "Bad row") if index == 9 else "red"

@@ -209,11 +209,55 @@ def test_claude_on_vertex_is_refused():
         Endpoint("anthropic", "claude-sonnet-5-5", base_url="https://aiplatform.googleapis.com/v1")
 
 
-def test_a_gateway_without_the_providers_api_is_sent_chat_completions():
+class Gateway(ScriptedServer):
+    """It has only chat completions, and gives `script` for any other path."""
+
+    def act(self, request, index):
+        if not request.path.endswith("/chat/completions"):
+            return self.script
+        is_known = request.headers.get("authorization") == "Bearer the-right-key"
+        return "cats" if is_known else HttpError(401, "Unknown key")
+
+
+@pytest.mark.parametrize("target", [CLAUDE, GEMINI])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        HttpError(404, "No route to /v1/models/gemini-3.1-pro-preview%3AgenerateContent"),
+        HttpError(401, "No Authorization header"),
+        HttpError(403, "Missing Authentication Token"),
+        HttpError(501, "Not implemented"),
+    ],
+    ids=lambda error: error.status,
+)
+def test_a_gateway_without_the_providers_api_is_sent_chat_completions(target, refusal, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "the-right-key")
+    with Gateway(refusal) as server:
+        settings = {"base_url": server.url, "api_key_env": "MY_KEY", "concurrency": 1}
+        result = evaluate(ROWS, target=target, quiet=True, **settings)
+    assert result.score == 1 and "sent chat completions" in " ".join(result.warnings)
+    assert (result.calls, len(server.requests)) == (len(ROWS), len(ROWS) + 1)
+
+
+@pytest.mark.parametrize("has_chat", [False, True])
+def test_a_wrong_key_is_named_and_does_not_change_the_api(has_chat):
+    class Native(ScriptedServer):
+        def act(self, request, index):
+            is_found = has_chat or request.path.endswith("/messages")
+            return HttpError(401, "Unknown key") if is_found else HttpError(404, "Not Found")
+
+    with Native(None) as server:
+        endpoint = Endpoint(*CLAUDE.split(":"), base_url=server.url, api_key="the-wrong-key")
+        assert ask(endpoint).kind == "denied"
+    assert (endpoint.form.api, endpoint.adaptations()) == ("messages", {})
+
+
+def test_googles_settings_for_chat_completions_go_there():
+    own = {"google": {"thinking_config": {"thinking_budget": 0}}}
     with ScriptedServer(lambda body, index: "cats") as server:
-        for target in (CLAUDE, GEMINI):
-            result = evaluate(ROWS, target=target, base_url=server.url, quiet=True)
-            assert result.score == 1 and "sent chat completions" in " ".join(result.warnings)
+        params = {"extra_body": {"extra_body": own}}
+        assert ask(Endpoint(*GEMINI.split(":"), base_url=server.url, params=params)).text == "cats"
+    assert [request.body["extra_body"] for request in server.requests] == [own]
 
 
 class Always(ScriptedServer):

@@ -114,6 +114,40 @@ def test_a_key_goes_only_where_the_run_sent_it(make_record, target, base_url, va
     assert load(record)["providers"] == [{"id": "openai:chat:m", "config": settings}]
 
 
+@pytest.mark.parametrize(
+    ("api", "given", "path"),
+    [
+        ("messages", "", "/v1"),
+        ("messages", "/v1/messages", "/v1"),
+        ("gemini", "/v1beta", "/v1beta/openai"),
+        ("gemini", "/v1beta/openai", "/v1beta/openai"),
+    ],
+)
+def test_a_providers_own_api_gives_way_to_its_chat_completions(make_record, api, given, path):
+    record, name = make_record(), "gemini:m" if api == "gemini" else "anthropic:m"
+    change_model(record, name=name, api=api, base_url=f"http://localhost:1{given}")
+    assert load(record)["providers"][0]["config"]["apiBaseUrl"] == f"http://localhost:1{path}"
+    assert "but this config uses chat completions" in export(record, "promptfoo")
+
+
+@pytest.mark.parametrize(
+    ("name", "api", "parameters", "said"),
+    [
+        ("anthropic:m", "messages", {"response_format": {}}, "or change response_format"),
+        ("gemini:m", "gemini", {"safetySettings": []}, "or change safetySettings"),
+        ("bedrock:anthropic.m", "messages", {}, "does not take it"),
+        ("openai:m", "responses", {}, "does not take it"),
+    ],
+)
+def test_what_chat_completions_would_not_repeat_is_refused(
+    make_record, name, api, parameters, said
+):
+    record = make_record()
+    change_model(record, name=name, api=api, parameters=parameters)
+    with pytest.raises(InputError, match=said):
+        export(record, "promptfoo")
+
+
 def test_a_server_without_a_system_role_gets_what_the_run_sent_it(make_record):
     record = make_record()
     system, user = json.loads(load(record)["prompts"][0]["raw"])

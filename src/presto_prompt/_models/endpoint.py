@@ -80,7 +80,8 @@ class Endpoint(Target):
         if provider == "ollama" and self._parameters.given.get("max_completion_tokens"):
             raise InputError("Ollama ignores max_completion_tokens. Use max_tokens in --params.")
         self._server = preset_at(self._access.url) or preset
-        api, given = api_of(provider, model, self._access.url), self._parameters.given
+        given = self._parameters.given
+        api = api_of(provider, model, self._access.url, given)
         ignored = self._server.ignores if api == "chat" else ()
         tier = None if "service_tier" in ignored else given.get("speed", given.get("service_tier"))
         self._prices = Prices(preset.price_list, model, price, tier, self._access.url)
@@ -89,6 +90,7 @@ class Endpoint(Target):
         self._counts = Counts()
         self._parameters_work = False
         self._marks_taken: set[str] = set()
+        self._apis_taken: set[str] = set()
         self._connection: Connection | None = None
         self.takes_format = _FORMAT not in ignored
         self.name = f"{provider}:{model}"
@@ -187,16 +189,24 @@ class Endpoint(Target):
         parameters = {"model": self._model, **parameters, **(request.tools or {})}
         if request.response_format and _FORMAT not in self._parameters.adaptations:
             parameters.setdefault(_FORMAT, request.response_format)
-        model = replace(self.form, parameters=parameters)
-        try:
-            body = json.dumps(build_body(model, request.messages, request.blank))
-        except InputError as fault:
-            return Reply("", "rejected", cost=0.0, detail=str(fault), answered_with_error=True)
-        new_marks = set(_MARKED.findall(body) if model.cache_mark else ()) - self._marks_taken
-        if (answer := await self._connect().post(model.api, self._model, body)) is None:
-            return oversized(f"{LARGEST_ANSWER // 10**6} MB")
-        if (error := answer.error()) is not None:
-            return self._reply_or_raise(Failure(answer, error), model, request, bool(new_marks))
+        model, tried, failure = replace(self.form, parameters=parameters), [], None
+        while True:
+            try:
+                body = json.dumps(build_body(model, request.messages, request.blank))
+            except InputError as fault:
+                return Reply("", "rejected", cost=0.0, detail=str(fault), answered_with_error=True)
+            new_marks = set(_MARKED.findall(body) if model.cache_mark else ()) - self._marks_taken
+            if (answer := await self._connect().post(model.api, self._model, body)) is None:
+                return oversized(f"{LARGEST_ANSWER // 10**6} MB")
+            if (error := answer.error()) is None:
+                break
+            earlier, failure = failure, Failure(answer, error)
+            if earlier and failure.cause() == "not_found" and self._model not in failure.message:
+                failure = earlier  # It is chat completions that the server lacks.
+            if (form := self._form_to_try(failure, model, bool(new_marks))) is None:
+                return self._reply_or_raise(failure, model, request)
+            model = replace(model, **FORMS[form][0])
+            tried.append(form)
         completion = self._completion(answer, model, request)
         if completion is None:
             raise CallError(
@@ -207,6 +217,9 @@ class Endpoint(Target):
             )
         self.trust_parameters()
         self._marks_taken |= new_marks
+        self._apis_taken.add(model.api)
+        for form in tried:
+            self._learn(form)
         self._expect_tier(completion.service_tier)
         self._expect_model(completion.model)
         return self._reply(completion, request)
@@ -324,16 +337,20 @@ class Endpoint(Target):
         scale = cost / listed
         return {"cost": cost, "warm_cost": scale * (warm or 0), "cold_cost": scale * (cold or 0)}
 
-    def _reply_or_raise(
-        self, failure: Failure, model: Model, request: Request, tries_marks: bool
-    ) -> Reply:
+    def _form_to_try(self, failure: Failure, model: Model, tries_marks: bool) -> str | None:
+        """One of `FORMS` that such an error may call for. It is kept only if it is answered."""
+        cause = failure.cause()
+        may_lack_api = self.custom_url and model.api in {"messages", "gemini"} - self._apis_taken
+        # A gateway may look for its key, in the header of chat completions, before the path.
+        if may_lack_api and (cause in ("not_found", "key") or failure.status == 501):
+            return "chat"
+        return "cache_mark" if tries_marks and cause == "bad_request" else None
+
+    def _reply_or_raise(self, failure: Failure, model: Model, request: Request) -> Reply:
         cause, sent, messages = failure.cause(), model.parameters, model.arrange(request.messages)
         said = self._quote(f"HTTP {failure.status} {failure.message}")
         if cause == "not_chat" and model.api == "chat":
             self._adapt(["responses"])
-        if cause == "not_found" and model.api in ("messages", "gemini") and self.custom_url:
-            blames_model = self._model in said.replace(f"{self._model}:generateContent", "")
-            self._adapt([] if blames_model else ["chat"])
         if cause in ("bad_request", "outage"):
             if failure.refuses_order_of_turns() and user_at_both_ends(messages) != messages:
                 self._adapt(["turns"])
@@ -343,9 +360,7 @@ class Endpoint(Target):
         if cause == "bad_request":
             refused = failure.refused(sent)
             self._adapt(refused)
-            # Not every server names these.
-            self._adapt([_FORMAT] if _FORMAT in sent else [])
-            self._adapt(["cache_mark"] if tries_marks else [])
+            self._adapt([_FORMAT] if _FORMAT in sent else [])  # Not every server names it.
             if not self._parameters_work:
                 raise self._invalid(refused, said, "tools" in sent)
         if outcome := ABOUT_ONE_REQUEST.get(cause):

@@ -1,7 +1,7 @@
 """What differs between the providers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
@@ -87,7 +87,7 @@ PRESETS: Mapping[str, Preset] = {
 }
 
 
-def api_of(provider: str, model: str, url: str) -> Api:
+def api_of(provider: str, model: str, url: str, parameters: Container[str]) -> Api:
     """The API to try first. Raises `InputError` for a model that none of ours reaches."""
     if preset_at(url) is PRESETS["bedrock"] and _ONLY_CONVERSE.search(model):
         raise InputError(f"Bedrock serves {model} only through Converse. {ON_BEDROCK}")
@@ -95,7 +95,9 @@ def api_of(provider: str, model: str, url: str) -> Api:
         raise InputError(ON_VERTEX)
     if provider == "anthropic" or (provider == "bedrock" and "anthropic." in model):
         return "messages"
-    return "gemini" if provider == "gemini" and not url.endswith("/openapi") else "chat"
+    # Only Gemini's chat completions take Google's own settings in an `extra_body`.
+    needs_chat = url.endswith("/openapi") or "extra_body" in parameters
+    return "gemini" if provider == "gemini" and not needs_chat else "chat"
 
 
 def address_of(api: Api, model: str, url: str) -> str:
@@ -109,6 +111,14 @@ def address_of(api: Api, model: str, url: str) -> str:
             url = url.removesuffix("/openai") if has_path else f"{url}/v1beta"
             return f"{url}/models/{quote(model.rpartition('/')[2])}:generateContent"
     return f"{url}/responses" if api == "responses" else f"{url}/chat/completions"
+
+
+def chat_base_of(api: Api, url: str) -> str:
+    """The base of chat completions that stands beside Messages or `generateContent`."""
+    parts = urlsplit(url)
+    base = urlsplit(address_of(api, "", parts._replace(query="").geturl())).path
+    path = re.sub(r"/models/:generateContent$", "/openai", base.removesuffix("/messages"))
+    return parts._replace(path=path).geturl()
 
 
 def preset_at(url: str) -> Preset | None:

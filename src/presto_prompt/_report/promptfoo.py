@@ -8,8 +8,10 @@ from typing import Any
 import yaml
 
 from presto_prompt._data.example import Example
-from presto_prompt._models.presets import BEDROCK_URL, PRESETS
-from presto_prompt._prompt.model import Model
+from presto_prompt._errors import InputError
+from presto_prompt._models.parameters import LENGTH_FIELDS
+from presto_prompt._models.presets import BEDROCK_URL, PRESETS, chat_base_of
+from presto_prompt._prompt.model import Api, Model
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._report.nunjucks import literal, variable_names, with_variables
 from presto_prompt._report.promptfoo_grading import Grading
@@ -21,6 +23,14 @@ _CUSTOMERS_URLS = {
     "azure": "{{ env.AZURE_OPENAI_ENDPOINT }}/openai/v1",
     "bedrock": BEDROCK_URL.format(region="{{ env.AWS_REGION }}"),
 }
+_API_NAMES = {
+    "responses": "OpenAI's Responses",
+    "messages": "Anthropic's Messages",
+    "gemini": "Gemini's generateContent",
+}
+# The parameters that mean the same in a provider's chat completions as in its own API.
+_ALIKE = frozenset(("model", *LENGTH_FIELDS, "temperature", "top_p", "stop"))
+_ALIKE_IN = {"messages": _ALIKE, "gemini": _ALIKE | {"response_format", "reasoning_effort"}}
 # promptfoo loads a file, runs a package, fills in a template or drops a line end for these values.
 _NOT_DATA = re.compile(r"\A(?:file://|package:)|\{\{|\n\Z")
 _EACH_TURN = "{% for turn in presto_turns %}{{ turn | dump }}{{ ',' if not loop.last }}{% endfor %}"
@@ -43,6 +53,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 def config(details: Details, prompt: Prompt, task: Task | None) -> str:
     """`task` has the rows' turns and assertions, which a record lacks. An older run has none."""
     assert prompt.model is not None
+    _require_chat_completions(prompt.model)
     tested = [Example(row.inputs, tuple(row.answers)) for row in details.rows]
     whole = {(row.key, row.answers): row for row in task.test} if task else {}
     rows = list(filter(_is_data, (whole.get((row.key, row.answers), row) for row in tested)))
@@ -63,7 +74,7 @@ def config(details: Details, prompt: Prompt, task: Task | None) -> str:
     content = {
         # With line breaks in it, promptfoo never takes a prompt for a file's path.
         "prompts": [{"label": "presto", "raw": raw}],
-        "providers": [_provider(target, prompt.model.parameters)],
+        "providers": [_provider(target, prompt.model.parameters, prompt.model.api)],
         **shared,
         "tests": [{"vars": own, **grading.of(row)} for row, own in zip(rows, values, strict=True)],
     }
@@ -75,6 +86,25 @@ def config(details: Details, prompt: Prompt, task: Task | None) -> str:
         notes.append("The run has no task.json, so the rows lack their own turns and assertions.")
     body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return "".join(f"# {note}\n" for note in notes) + body
+
+
+def _require_chat_completions(model: Model) -> None:
+    """Raises `InputError` if the request that was scored has no equal in chat completions."""
+    if model.api == "chat":
+        return
+    alike = _ALIKE_IN.get(model.api, frozenset())
+    is_on_a_cloud = model.name.startswith("bedrock:") or "/publishers/" in (model.base_url or "")
+    if is_on_a_cloud or not alike:
+        reason = "where this model does not take it"
+    elif others := sorted(model.parameters.keys() - alike):
+        reason = f"which would ignore, refuse or change {' and '.join(others)}"
+    else:
+        return
+    raise InputError(
+        f"This prompt was scored through {_API_NAMES[model.api]}. A promptfoo config would send "
+        f"it to chat completions, {reason}. Use `presto evaluate`, or give --format messages to "
+        "promptfoo's own provider for that API."
+    )
 
 
 def _prompt_and_values(
@@ -104,8 +134,10 @@ def _is_data(row: Example) -> bool:
     return not any(map(_NOT_DATA.search, texts))
 
 
-def _provider(model: ModelRecord, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Always promptfoo's OpenAI client, since presto spoke that protocol to every provider."""
+def _provider(
+    model: ModelRecord, parameters: Mapping[str, Any], api: Api = "chat"
+) -> dict[str, Any]:
+    """Always promptfoo's OpenAI client, since a model's parameters are kept in its form."""
     kind, _, name = model.name.partition(":")
     if kind not in PRESETS and kind != "hf":
         return {"id": "echo"}
@@ -113,6 +145,8 @@ def _provider(model: ModelRecord, parameters: Mapping[str, Any]) -> dict[str, An
     if kind in PRESETS:
         own_url = PRESETS[kind].base_url or _CUSTOMERS_URLS[kind]
         url = model.base_url or own_url
+        if api != "chat":  # The run may have been given the address of the provider's own API.
+            url = chat_base_of(api, url)
         key = model.api_key_env or (PRESETS[kind].key_variable if url == own_url else None)
     settings = {
         "apiBaseUrl": url,
@@ -132,6 +166,13 @@ def _notes(details: Details, model: Model, left_out: int) -> list[str]:
         notes.append(f"The target ran locally. Serve it at {_LOCAL_SERVER}, or change apiBaseUrl.")
     elif kind not in PRESETS:
         notes.append("The target was a Python function. Replace the provider echo with yours.")
+    if model.api != "chat":
+        notes.append(
+            f"The run used {_API_NAMES[model.api]}, but this config uses chat completions, "
+            "which the server must offer too."
+        )
+    if model.cache_mark in ("cache_control", "prompt_cache_breakpoint"):
+        notes.append("No cache marks are sent, so a long prompt costs more than it did in the run.")
     if '"$ref"' in json.dumps(model.parameters):
         notes.append("Set PROMPTFOO_DISABLE_REF_PARSER=true, so that $ref is sent as written.")
     if not details.rows:
