@@ -113,15 +113,19 @@ def test_a_programs_prompt_is_cached_up_to_its_first_field(target):
     def program(prompts, inputs, llm):
         return llm(prompts["main"].replace("{ticket}", inputs["ticket"]))
 
+    rows = [row | {"ticket": f"item {n} {{sku}} in $USD"} for n, row in enumerate(shipping.rows())]
     with Provider(right) as server:
         shipping.run(
+            rows,
             program=program,
             prompts={"main": f"{RULES}\n{{ticket}}"},
             target=target,
             base_url=server.url,
             max_calls=40,
         )
+    shown = [call for call in server.calls if call.turns[0]["content"].startswith("Examples")]
     assert sum(call.cache_reads > 0.8 * call.read for call in server.calls) > 20
+    assert sum(call.cache_reads > 0.8 * call.read for call in shown) > len(shown) / 2
 
 
 def by_the_sdk(prompt, inputs, url):

@@ -109,8 +109,12 @@ class _Calls:
         return reply.text
 
     def _blank(self, first: Message) -> list[Message]:
-        """A request that opens with a prompt is fixed up to that prompt's first field."""
-        starts = (FIELD.split(text)[0] for text in self.prompts.values())
+        """A request that opens with a prompt is fixed up to the first field that was filled in."""
+        starts = (
+            text[:end]
+            for text in self.prompts.values()
+            for end in (*(found.start() for found in FIELD.finditer(text)), len(text))
+        )
         start = max(filter(first["content"].startswith, starts), key=len, default="")
         return [first if first["content"] == start else first | {"content": start + BLANK}]
 
