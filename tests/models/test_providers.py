@@ -204,6 +204,15 @@ def test_what_cannot_be_sent_is_refused_before_any_call(presto, monkeypatch, tar
     assert code == 2 and said in " ".join(error.split())
 
 
+def test_a_class_that_holds_itself_is_sent_as_an_object():
+    class Topic(pydantic.BaseModel):
+        parts: list["Topic"]
+
+    server, _ = score(GPT, params={"response_format": Topic})
+    schema = server.calls[0].body["response_format"]["json_schema"]["schema"]
+    assert (schema.get("type"), schema.get("required")) == ("object", ["parts"])
+
+
 def test_claude_on_vertex_is_refused():
     with pytest.raises(InputError, match="Google's own"):
         Endpoint("anthropic", "claude-sonnet-5-5", base_url="https://aiplatform.googleapis.com/v1")

@@ -189,7 +189,8 @@ class Endpoint(Target):
         parameters = {"model": self._model, **parameters, **(request.tools or {})}
         if request.response_format and _FORMAT not in self._parameters.adaptations:
             parameters.setdefault(_FORMAT, request.response_format)
-        model, tried, failure = replace(self.form, parameters=parameters), [], None
+        model, tried = replace(self.form, parameters=parameters), []
+        failure: Failure | None = None
         while True:
             try:
                 body = json.dumps(build_body(model, request.messages, request.blank))

@@ -13,6 +13,8 @@ def response_format_of(cls: Any) -> dict[str, Any]:
     """A pydantic class as `response_format`. It is strict unless a field takes any keys."""
     schema = cls.model_json_schema()
     definitions, is_strict = schema.get("$defs", {}), True
+    if root := schema.pop("$ref", None):  # The class holds itself, but a root must be an object.
+        schema |= definitions[root.rpartition("/")[2]]
 
     def closed(node: Schema) -> Schema:
         nonlocal is_strict
