@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,10 @@ def read(folder: Path) -> Arms:
     return arms
 
 
-def lead_of_auto(arms: Arms, arm: str) -> str:
+def lead_of_auto(arms: Arms, arm: str, tasks: Collection[str]) -> str:
     """The mean paired difference over the rows that both met, with its standard error."""
     differences = []
-    for task in arms[arm].keys() & arms.get("auto", {}).keys():
+    for task in arms[arm].keys() & arms.get("auto", {}).keys() & set(tasks):
         ours, theirs = (
             dict(zip(result["rows"], result["scores"], strict=True))
             for result in (arms["auto"][task], arms[arm][task])
@@ -38,12 +39,15 @@ def lines(arms: Arms) -> list[list[str]]:
     counts = {"calls": "Calls", "writer_calls": "Writer's calls", "input_tokens": "Tokens a call"}
     heading = ["Arm", *(f"`{task}`" for task in tasks), "`auto` leads by", *counts.values()]
     table = [heading, ["---"] * len(heading)]
-    for arm, results in arms.items():
+    for arm, results in sorted(arms.items(), key=lambda item: item[0] == "random-examples"):
         scores = [
             f"{100 * np.mean(results[t]['scores']):.1f}" if t in results else "" for t in tasks
         ]
         means = [f"{np.mean([result[key] for result in results.values()]):,.0f}" for key in counts]
-        table.append([f"`{arm}`", *scores, lead_of_auto(arms, arm), *means])
+        table.append([f"`{arm}`", *scores, lead_of_auto(arms, arm, tasks), *means])
+    if "random-examples" in arms:
+        leads = [lead_of_auto(arms, "random-examples", [task]) for task in tasks]
+        table.append(["`auto`'s lead over them", *leads, *[""] * (1 + len(counts))])
     return table
 
 
