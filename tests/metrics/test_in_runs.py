@@ -33,7 +33,7 @@ def test_a_search_counts_them_tells_the_writer_and_keeps_a_metric_with_an_odd_la
     settings = {"prompt": "Do it.", "whitebox": "none", "max_calls": 400, "quiet": True}
     result = optimize(rows, target=doubler, proposer=writer, out=tmp_path, **settings)
     assert re.search(r"\d+ unreadable", " ".join(result.warnings))
-    assert any("form is wrong" in text and "form is the trouble" in text for text in asked)
+    assert any("form is the trouble" in text for text in asked)
 
 
 @pytest.mark.parametrize(

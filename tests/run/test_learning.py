@@ -269,13 +269,14 @@ def test_a_rows_text_stays_one_quoted_line():
 
 def test_an_endpoint_writes_for_itself_in_parts_that_fit_and_is_not_cut_off(monkeypatch):
     monkeypatch.setattr("presto_prompt._whitebox.pooling.open_whitebox", None)
-    models, long = Models(lambda m, row: "the very end" in text_of(m)), "Now this. " * 50
+    models = Models(lambda m, row: "the very end" in text_of(m))
+    long = " ".join(f"Mind word{n}." for n in range(40))
 
     def script(body, index):
         messages = body["messages"]
         if "<editable>" not in text_of(messages):
             return models.target(messages) if CODE.search(text_of(messages)) else "OK"
-        if len(text_of(messages)) > 5000:
+        if len(text_of(messages)) > 9000:
             return HttpError(400, "This model's maximum context length is 1200 tokens.")
         if body["max_tokens"] < 600:
             return Completion("bay0: cut", "length")

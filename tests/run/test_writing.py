@@ -318,7 +318,8 @@ def test_the_plan_prices_the_proposer(presto, tmp_path):
     dear = plan("--proposer openai:unlisted --proposer-price 10,10")
     assert dear["cost"] > plan()["cost"] == 0
     assert dear["calls"] <= 1000
-    assert dear["facts"]["Proposer"].startswith("openai:unlisted, in at most")
+    assert dear["facts"]["Proposer"].startswith("openai:unlisted, in about")
+    assert f"for about ${dear['cost']:.2g}" in dear["facts"]["Proposer"]
     assert plan("--proposer openai:unlisted")["cost"] is None
 
 

@@ -13,6 +13,7 @@ from presto_prompt._task.rows import OpenRows
 from presto_prompt._task.task import Task
 
 _BEST_PROMPTS = 3
+_FAR_BEHIND = 0.2
 
 
 def ask_about_doubts(task: Task, history: History, evaluator: Evaluator, most: int) -> None:
@@ -32,7 +33,9 @@ def suspect_labels(
 ) -> list[Suspect]:
     """From replies that the run has already. Nothing here reaches the search or the verdict."""
     ranking = dict.fromkeys([history.leader, *history.ranking()])
-    best = [history.candidates[n].prompt for n in ranking if n is not None][:_BEST_PROMPTS]
+    first, *others = [number for number in ranking if number is not None][:_BEST_PROMPTS]
+    good = [n for n in others if history.search.mean(n) >= history.search.mean(first) - _FAR_BEHIND]
+    best = [history.candidates[number].prompt for number in (first, *good)]
     rows, shown = task.rows, list(map(task.shown_in, best))
     doubted = [index for index in rows.doubts if index not in shown[0]]
     replies: dict[int, list[Rollout]] = {index: [] for index in doubted}

@@ -15,7 +15,7 @@ from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
-from presto_prompt._writers.cleaning import LOOPING, REMARK, Gate
+from presto_prompt._writers.cleaning import ECHO_OF_ROWS, LOOPING, REMARK, Gate
 from presto_prompt._writers.proposer import Proposer
 
 TOKENS_OF_A_ROW = 2000
@@ -159,7 +159,9 @@ class Author:
         text = gate.passed(reply.text, is_cut=reply.outcome == "truncated")
         if text.isascii() and len(text.split()) == 1:  # such as N/A, or a label
             return Answer(failure=REMARK)
-        is_astray = 2 * len(text) < gate.length_read and REMARK not in gate.faults[:1]
+        is_astray = 2 * len(text) < gate.length_read and bool(
+            {LOOPING, ECHO_OF_ROWS} & {*gate.faults}
+        )
         return Answer(text, None if text else gate.fault, LOOPING in gate.faults, is_astray)
 
     def _gate(self, question: str, known: str, rewrites: bool) -> Gate:

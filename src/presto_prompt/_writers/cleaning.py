@@ -15,7 +15,7 @@ from presto_prompt._writers.loops import circles, repeats, short_list, words_of
 from presto_prompt._writers.remarks import declines, heads_changes, is_remark, without_edits
 
 LOOPING, CUT_OFF, REMARK = "looping", "cut off", "only a remark or a refusal"
-_ECHO_OF_ROWS, _ECHO_OF_US = "echoing the examples", "echoing the request"
+ECHO_OF_ROWS, _ECHO_OF_US = "echoing the examples", "echoing the request"
 
 _PAIR = re.compile(
     r"\bInput:.{0,2000}?\b(?:Wrong output|Output):.*?(?=\n\n(?!Input:)|\Z)", re.DOTALL
@@ -69,7 +69,7 @@ class Gate:
         text = without_a_sign_off(body, self.allowed).strip()
         is_copied = not self.request and len(_quoted(text, quoted)) >= 3
         if is_copied or quotes_a_row(text, quoted):
-            return self._drop(_ECHO_OF_ROWS)
+            return self._drop(ECHO_OF_ROWS)
         if circles(_unnamed(text)) and not circles(_unnamed(self.allowed)):
             return self._drop(LOOPING)
         return text if any(map(str.isalnum, text)) else ""
@@ -110,7 +110,7 @@ class Gate:
             return _Line(line, self._drop(REMARK), is_remark=True)
         sentences = _SENTENCE.findall(said)
         if len(unquoted := _without_rows(sentences, quoted)) < len(sentences):
-            self._drop(_ECHO_OF_ROWS)
+            self._drop(ECHO_OF_ROWS)
         kept, has_remark = dict[str, str](), False
         for sentence in unquoted:
             may_say_i = bool(name) and self._is_in_the_rows_words(sentence)

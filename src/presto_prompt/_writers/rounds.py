@@ -57,14 +57,14 @@ class Rounds:
         return round
 
     def _is_too_few(self, scores: int, history: History) -> bool:
-        """Whether so many could not both teach a lesson and race it."""
-        return scores < max(_FEWEST_SCORES_TO_WRITE_FOR, 1.5 * self._race(history))
+        """Whether so many could not both teach a lesson and race it. A pool needs no lesson."""
+        stretches = 0.5 if _has_pool(history) else 1.5
+        return scores < max(_FEWEST_SCORES_TO_WRITE_FOR, stretches * self._race(history))
 
     def _race(self, history: History) -> int:
         """A pool has many candidates to hear. Without one, scores teach more as mistakes."""
-        share = math.ceil(0.3 * self.budget)
-        if any(round.pools for round in history.candidates.rounds):
-            return share
+        if _has_pool(history):
+            return math.ceil(0.3 * self.budget)
         return min(math.ceil(self.budget / 4), max(_USUAL_RACE, self.budget // 10))
 
     def _is_exhausted(self, history: History) -> bool:
@@ -77,3 +77,7 @@ class Rounds:
             if not round.rows_read or read >= self.learning_rows:
                 return True
         return False
+
+
+def _has_pool(history: History) -> bool:
+    return any(round.pools for round in history.candidates.rounds)
