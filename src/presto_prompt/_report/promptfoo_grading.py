@@ -10,7 +10,7 @@ from typing import Any
 from presto_prompt._data.example import Example
 from presto_prompt._metrics.structured import bare_label
 from presto_prompt._prompt.template import format_inputs
-from presto_prompt._report.nunjucks import literal
+from presto_prompt._report.nunjucks import literal, variable_names
 from presto_prompt._run.record import Details
 
 _UNTHINK = (
@@ -59,9 +59,13 @@ class Grading:
         labels = [bare_label(answer, self._metric.answer_field) for answer in row.answers]
         if not self._equals:
             rubric = self._metric.rubric or "The reply gives the same answer as a reference answer."
-            lines = [rubric, f"Input: {format_inputs(row.inputs)}"]
-            lines += [f"Reference answer: {label}" for label in labels]
-            return {"assert": [{"type": "llm-rubric", "value": literal("\n".join(lines))}]}
+            names = variable_names(self._columns)
+            inputs = format_inputs({name: f"{{{{ {name} }}}}" for name in row.inputs})
+            if any(names.get(name) != name for name in row.inputs):
+                inputs = literal(format_inputs(row.inputs))
+            lines = [literal(rubric), f"Input: {inputs}"]
+            lines += [literal(f"Reference answer: {label}") for label in labels]
+            return {"assert": [{"type": "llm-rubric", "value": "\n".join(lines)}]}
         if self._name != "strict":
             labels = [re.sub(r"\s*[.。]$", "", label.lower()) for label in labels]
         equals: list[Any] = [{"type": "equals", "value": literal(label)} for label in labels]
