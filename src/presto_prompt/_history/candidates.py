@@ -74,6 +74,10 @@ class Candidates(list[Candidate]):
         candidates.add_round(Round([Candidate(Prompt.plain(text), "pool") for text in texts]))
         return candidates
 
+    @property
+    def has_pool(self) -> bool:
+        return any(round.pools for round in self.rounds)
+
     def add_instruction(self, instruction: str, origin: Origin) -> int:
         self._add(Candidate(replace(self.own, instruction=instruction), origin))
         return len(self) - 1

@@ -138,7 +138,7 @@ class Endpoint(Target):
         if fixed < self._family.least_cached or not self._may_be_cached:
             return self.price(read, written)
         warm = self._prices.highest_cost(read, written, fixed)
-        cold = self._prices.highest_cost(read, written, 0, fixed * self._pays_for_writes)
+        cold = self._prices.highest_cost(read, written, 0, fixed * self.form.pays_for_writes)
         return None if warm is None or cold is None else warm + (cold - warm) / max(1, calls)
 
     def cache_entry(self, request: Request) -> Hashable | None:
@@ -239,10 +239,6 @@ class Endpoint(Target):
         return self._connection
 
     @property
-    def _pays_for_writes(self) -> bool:
-        return self.form.cache_mark in ("cache_control", "prompt_cache_breakpoint")
-
-    @property
     def _may_be_cached(self) -> bool:
         """Whether a fixed part can cost less the second time."""
         if self._family.cache_mark:
@@ -334,7 +330,7 @@ class Endpoint(Target):
             cost = completion.reported_cost
         if not (cached := reads + writes) or not listed or cost is None:
             return {"cost": cost}
-        warm, cold = price(cached), price(0, cached if writes or self._pays_for_writes else 0)
+        warm, cold = price(cached), price(0, cached if writes or self.form.pays_for_writes else 0)
         scale = cost / listed
         return {"cost": cost, "warm_cost": scale * (warm or 0), "cold_cost": scale * (cold or 0)}
 

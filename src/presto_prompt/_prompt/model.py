@@ -30,6 +30,11 @@ class Model:
     has_strict_turns: bool = False
     """Whether the user must speak first and last."""
 
+    @property
+    def pays_for_writes(self) -> bool:
+        """Whether the provider caches only what is marked, and charges for storing it."""
+        return self.cache_mark in ("cache_control", "prompt_cache_breakpoint")
+
     def arrange(self, messages: Sequence[Message]) -> list[Message]:
         """The messages with roles that the model takes. A second time changes nothing."""
         if not self.has_system_role:

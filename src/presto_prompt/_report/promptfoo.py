@@ -171,7 +171,7 @@ def _notes(details: Details, model: Model, left_out: int) -> list[str]:
             f"The run used {_API_NAMES[model.api]}, but this config uses chat completions, "
             "which the server must offer too."
         )
-    if model.cache_mark in ("cache_control", "prompt_cache_breakpoint"):
+    if model.pays_for_writes:
         notes.append("No cache marks are sent, so a long prompt costs more than it did in the run.")
     if '"$ref"' in json.dumps(model.parameters):
         notes.append("Set PROMPTFOO_DISABLE_REF_PARSER=true, so that $ref is sent as written.")

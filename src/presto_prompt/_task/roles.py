@@ -42,7 +42,7 @@ def assign_roles(
     privacy: Privacy,
     shown: Collection[int] = (),
     *,
-    shows_labels: bool = True,
+    shows_labels: bool,
 ) -> Roles:
     """The first `exemplars` rows are never raced on, nor those `shown` in the baseline."""
     everything = range(len(rows.rows))

@@ -107,7 +107,7 @@ class Author:
         return replace(self, tally=tally)
 
     def count(self, failure: str) -> None:
-        self.tally[f"{FAILED} ({failure})"] += 1
+        self.tally[counted_as(failure)] += 1
 
     def write(
         self,
@@ -172,13 +172,18 @@ class Author:
 
         prompt = (turn["content"] for turn in self.own.open_messages())
         allowed = "\n".join([self.wishes, *prompt, known])
-        return Gate(self.inputs, allowed, question and f"{self.briefing}\n\n{question}", is_barred)
+        return Gate(self.inputs, allowed, f"{self.briefing}\n\n{question}", is_barred)
 
     def _needs_room(self, reply: Reply | None, most_useful: float) -> bool:
         if reply is None or reply.outcome != "truncated":
             return False
         has_looped = self._answer(reply, Gate(allowed=self.own.instruction)).has_looped
         return not has_looped and estimate_tokens(reply.text) < most_useful
+
+
+def counted_as(failure: str) -> str:
+    """Its name in a round's `cleaned`."""
+    return f"{FAILED} ({failure})"
 
 
 def quoted(value: object) -> str:

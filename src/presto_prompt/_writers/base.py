@@ -47,11 +47,8 @@ class Context:
         """The sentence that asks for working before the answer, if candidates may carry it."""
         return self.evaluator.metric.think_first if "format" in self.task.sources.grow else ""
 
-    def guides(
-        self, author: Author, round: NewRound, may_reason: bool | None = None
-    ) -> GuideWriter:
+    def guides(self, author: Author, round: NewRound, *, may_reason: bool) -> GuideWriter:
         """The author as a writer of guides, whose failures the round counts."""
-        may_reason = bool(self.think_first) if may_reason is None else may_reason
         author = author.counting_in(round.written.cleaned)
         return GuideWriter.of(self.task, author, may_reason=may_reason)
 

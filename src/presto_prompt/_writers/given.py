@@ -2,13 +2,13 @@
 
 import random
 from dataclasses import replace
-from itertools import chain, zip_longest
 
 from presto_prompt._history.candidates import Candidate
 from presto_prompt._history.history import History
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.new_round import NewRound
+from presto_prompt._writers.turns import taking_turns
 
 
 class Given(Writer):
@@ -40,7 +40,7 @@ class Alternatives(Writer):
             if leader.texts[name] == original[name]
         ]
         known, added = {candidate.prompt for candidate in round.candidates}, 0
-        for name, text in filter(None, chain.from_iterable(zip_longest(*changes))):
+        for name, text in taking_turns(changes):
             child = Prompt(leader.template, text, leader.others)
             if name != leader.template.main.name:
                 child = leader.with_others({name: text})

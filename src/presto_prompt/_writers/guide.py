@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
 
 from presto_prompt._data.exemplars import tokens
 from presto_prompt._task.rows import OpenRows
@@ -19,6 +18,7 @@ from presto_prompt._writers.author import (
 from presto_prompt._writers.definitions import MOST_LABELS, definitions
 from presto_prompt._writers.frames import BULLET
 from presto_prompt._writers.mistakes import Mistake, show_mistakes
+from presto_prompt._writers.turns import taking_turns
 
 ASTRAY = "mostly copied rows or loops"
 TOKENS_OF_A_DRAFT = 150_000
@@ -55,7 +55,7 @@ class GuideWriter:
     rows: OpenRows
     author: Author
     room: int  # characters for the guide
-    may_reason: bool = False  # whether the target may write its working before its answer
+    may_reason: bool  # whether the target may write its working before its answer
 
     @classmethod
     def of(cls, task: Task, author: Author, *, may_reason: bool) -> "GuideWriter":
@@ -112,11 +112,10 @@ class GuideWriter:
 
         A question that is refused as too long, or is too dear, is asked again at half the size.
         """
+        limit, known = _FEWEST_TOKENS + self.room // _CHARACTERS_PER_TOKEN, f"{guide}\n{failed}"
         while True:
             shown = self.rows.within(places, size // 2 if mistakes else size)
             question = self._question(shown, size, guide, mistakes, failed)
-            limit = _FEWEST_TOKENS + self.room // _CHARACTERS_PER_TOKEN
-            known = f"{guide}\n{failed}"
             (answer,) = self.author.write([question], limit, known=known, most_useful=limit // 2)
             size_shown = sum(tokens(self.rows.rows[place]) for place in shown)
             half = min(size, size_shown * (2 if mistakes else 1)) // 2
@@ -128,12 +127,7 @@ class GuideWriter:
             size = half
 
     def _question(
-        self,
-        places: Sequence[int],
-        size: int,
-        guide: str,
-        mistakes: Sequence[Mistake] = (),
-        failed: str = "",
+        self, places: Sequence[int], size: int, guide: str, mistakes: Sequence[Mistake], failed: str
     ) -> str:
         rows = self.rows
         is_labelled = any(rows.rows[place].answers for place in places)
@@ -171,8 +165,7 @@ class GuideWriter:
 
 def _in_turn(rows: OpenRows) -> list[int]:
     """Every row once, with the topics taking turns, so that any first part shows them all."""
-    places = chain.from_iterable(zip_longest(*rows.by_topic.values()))
-    return [place for place in dict.fromkeys(places) if place is not None]
+    return list(dict.fromkeys(taking_turns(rows.by_topic.values())))
 
 
 def _cut_to(guide: str, room: int) -> str:

@@ -10,7 +10,7 @@ from presto_prompt._history.history import History
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._task.task import demo_of
-from presto_prompt._writers.author import FAILED
+from presto_prompt._writers.author import counted_as
 from presto_prompt._writers.base import Writer
 from presto_prompt._writers.guide import ASTRAY
 from presto_prompt._writers.mistakes import (
@@ -47,7 +47,7 @@ class Lessons(Writer):
             as_turns = pupil.as_turns if pupil.examples else context.as_turns
             taught = child.with_parts(examples=pupil.examples + new, as_turns=as_turns)
             notes.append(f"Rows added as examples: {len(new)}.")
-        is_astray = any(f"{FAILED} ({ASTRAY})" in r.cleaned for r in history.candidates.rounds)
+        is_astray = any(counted_as(ASTRAY) in r.cleaned for r in history.candidates.rounds)
         if context.author is not None and task.sources.revises and groups:
             guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
             old = pupil.guide or self._best_guide(history)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._messages import estimate_tokens, shortened
@@ -11,6 +10,7 @@ from presto_prompt._metrics import Metric, tool_calls
 from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
 from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
+from presto_prompt._writers.turns import taking_turns
 
 _MOST_SHOWN = 60  # in one question
 _CONTRASTS = 4  # in one round
@@ -74,7 +74,7 @@ def group_mistakes(rows: OpenRows, metric: Metric, mistakes: Sequence[Mistake]) 
 
 def in_turn(groups: Sequence[Group]) -> list[Mistake]:
     """All their mistakes, with the groups taking turns."""
-    return list(filter(None, chain.from_iterable(zip_longest(*(g.mistakes for g in groups)))))
+    return taking_turns(group.mistakes for group in groups)
 
 
 def teaching_rows(
@@ -89,8 +89,7 @@ def teaching_rows(
         places = [p for p in group.places if may_show(p)]
         typical = rows.likeness(places, places).sum(axis=1) if places else []
         queues.append([place for _, place in sorted(zip(typical, places, strict=True))][::-1])
-    places_in_turn = chain.from_iterable(zip_longest(*queues))
-    chosen = [place for place in places_in_turn if place is not None][:count]
+    chosen = taking_turns(queues)[:count]
     for group, queue in zip(groups[:_CONTRASTS], queues, strict=False):
         if group.rival is not None and queue and queue[0] in chosen:
             others = [

@@ -19,7 +19,8 @@ class Draft(Writer):
 
     def write(self, history: History, round: NewRound) -> None:
         if round.number == 0 and (author := self.context.drafter):
-            round.guide, read = self.context.guides(author, round).draft()
+            guides = self.context.guides(author, round, may_reason=bool(self.context.think_first))
+            round.guide, read = guides.draft()
             rows = len(self.context.task.open_rows)
             round.written.notes.append(f"The writer read {read:,} of the {rows:,} open rows.")
 
@@ -48,7 +49,7 @@ class Opening(Writer):
         if first:
             # Parts that fail alone may win together, so every written text meets the examples.
             rewritten = [c for c in round.candidates if c.origin == "rewrite" and c.view is None]
-            rival = round.enter(shown.with_parts(examples=self._more_examples() + first))
+            rival = round.enter(shown.with_parts(examples=self._more_examples(first) + first))
             for start in (*rewritten, guided):
                 joined = start.with_parts(examples=first, as_turns=context.as_turns)
                 is_edit = start.origin == "draft" and rival is not None
@@ -59,10 +60,10 @@ class Opening(Writer):
         if not round.guide:
             yield shown.with_parts(format="")
 
-    def _more_examples(self) -> tuple[Demo, ...]:
+    def _more_examples(self, first: tuple[Demo, ...]) -> tuple[Demo, ...]:
         """Rows as they come, until the length limit is reached."""
         task, chosen = self.context.task, []
-        room = task.max_length - sum(demo.length for demo in task.demos(task.roles.examples))
+        room = task.max_length - sum(demo.length for demo in first)
         for index in task.roles.learning:
             if task.may_show(index) and index not in task.rows.doubts:
                 (demo,) = task.demos([index])

@@ -58,12 +58,12 @@ class Rounds:
 
     def _is_too_few(self, scores: int, history: History) -> bool:
         """Whether so many could not both teach a lesson and race it. A pool needs no lesson."""
-        stretches = 0.5 if _has_pool(history) else 1.5
+        stretches = 0.5 if history.candidates.has_pool else 1.5
         return scores < max(_FEWEST_SCORES_TO_WRITE_FOR, stretches * self._race(history))
 
     def _race(self, history: History) -> int:
         """A pool has many candidates to hear. Without one, scores teach more as mistakes."""
-        if _has_pool(history):
+        if history.candidates.has_pool:
             return math.ceil(0.3 * self.budget)
         return min(math.ceil(self.budget / 4), max(_USUAL_RACE, self.budget // 10))
 
@@ -77,7 +77,3 @@ class Rounds:
             if not round.rows_read or read >= self.learning_rows:
                 return True
         return False
-
-
-def _has_pool(history: History) -> bool:
-    return any(round.pools for round in history.candidates.rounds)

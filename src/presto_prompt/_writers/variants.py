@@ -54,7 +54,7 @@ class Recombination(Writer):
     leader tries the other format."""
 
     def write(self, history: History, round: NewRound) -> None:
-        has_pool = any(earlier.pools for earlier in history.candidates.rounds)
+        has_pool = history.candidates.has_pool
         if not self.context.task.sources.grow or (self.context.drafter and not has_pool):
             return
         ranked = [
