@@ -37,7 +37,9 @@ def measure(task: Task) -> tuple[float, float, float]:
     prepared, chance, metric = task.job.task, random.Random(0), task.job.metric
     open_rows, test = flipped(prepared.open_rows, chance), prepared.test
     exemplars, seed = len(prepared.exemplars), task.job.settings.seed
-    roles = assign_roles(OpenRows(open_rows), exemplars, prepared.sources, seed)
+    roles = assign_roles(
+        OpenRows(open_rows), exemplars, prepared.sources, seed, prepared.privacy, shows_labels=True
+    )
     prompt = task.with_turns(open_rows[index] for index in roles.examples)
     rollouts = task.evaluator.score([(prompt, row) for row in test])
     found = right = planted = 0
