@@ -1,7 +1,7 @@
 """Run a program on rows and grade its answers, many rows at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -49,6 +49,10 @@ class Rollout:
     @property
     def feedback(self) -> str:
         return self.grade.feedback if isinstance(self.grade, Grade) else ""
+
+    @property
+    def named(self) -> Mapping[str, float]:
+        return self.grade.named if isinstance(self.grade, Grade) else {}
 
     @property
     def is_unreadable(self) -> bool:

@@ -2,10 +2,10 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -28,6 +28,8 @@ class Grade:
     feedback: str = ""
     is_unreadable: bool = False
     """Whether the reply scores 0 because no one answer could be found in it."""
+    named: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Other measures of the reply, by name. Each is a finite number, of any size."""
 
     @classmethod
     def unreadable(cls, needed: str) -> "Grade":

@@ -1,6 +1,7 @@
 """Grading by the user's own function."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature
 from numbers import Real
@@ -71,17 +72,28 @@ class FunctionMetric(Metric):
 
 
 def _as_grade(result: Any) -> Grade | None:
-    """The grade in a score, a (score, feedback) pair or a dictionary with those keys."""
-    score, feedback = result, None
+    """The grade in a score, a (score, feedback) pair or a dictionary with those keys.
+
+    A dictionary's other numbers are its named scores.
+    """
+    score, feedback, named = result, None, {}
     if isinstance(result, Mapping):
         score, feedback = result.get("score"), result.get("feedback")
+        numbers = {str(name): _number(value) for name, value in result.items() if name != "score"}
+        named = {name: number for name, number in numbers.items() if number is not None}
     elif isinstance(result, tuple) and len(result) == 2:
         score, feedback = result
-    if getattr(score, "shape", None) == ():  # a numpy or torch scalar
-        score = score.item()
-    if isinstance(score, Real) and 0 <= float(score) <= 1 and isinstance(feedback, str | None):
-        return Grade(float(score), feedback or "")
+    score = _number(score)
+    if score is not None and 0 <= score <= 1 and isinstance(feedback, str | None):
+        return Grade(score, feedback or "", named=named)
     return None
+
+
+def _number(value: Any) -> float | None:
+    """A finite number or a truth value as a float, and anything else as None."""
+    if getattr(value, "shape", None) == ():  # a numpy or torch scalar
+        value = value.item()
+    return float(value) if isinstance(value, Real) and math.isfinite(value) else None
 
 
 def _wants(function: Callable[..., Any], name: str) -> dict[str, Parameter]:
