@@ -22,6 +22,10 @@ class CapReachedError(StoppedError):
     """The same call would stop again, since a cap is spent."""
 
 
+class PoorJudgeError(StoppedError):
+    """The same call would stop again, since its judge agrees with people only by chance."""
+
+
 def newer_format(path: object, version: object, newest: int, kind: str | None = None) -> InputError:
     """The error for a file that a later release wrote."""
     has = f"is a {kind} of" if kind else "has"

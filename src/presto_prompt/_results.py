@@ -68,6 +68,11 @@ class Result:
         """The recommended text of each named prompt of a program, or part of a template."""
         return self._record.prompts
 
+    @property
+    def judge_agreement(self) -> float | None:
+        """How often the judge agreed with a log's votes, if measured. Chance is 0.5."""
+        return self._record.judge_agreement
+
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":
         """The result stored in a run's folder."""

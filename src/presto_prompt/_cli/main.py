@@ -7,7 +7,7 @@ from typing import NoReturn
 import click
 
 from presto_prompt._cli.command import Group
-from presto_prompt._errors import CapReachedError, InputError, StoppedError
+from presto_prompt._errors import CapReachedError, InputError, PoorJudgeError, StoppedError
 from presto_prompt._report.text import printable
 from presto_prompt._settings.extras import explaining_missing_packages
 from presto_prompt._signals import sigterm_as_ctrl_c
@@ -42,7 +42,7 @@ def main() -> NoReturn:
         sys.exit(error.exit_code)
     except InputError as error:
         _fail(2, f"Error: {error}")
-    except CapReachedError as error:
+    except (CapReachedError, PoorJudgeError) as error:
         _fail(3, f"Stopped: {error}")
     except StoppedError as error:
         _fail(3, f"Stopped: {error} Then run the same command again to go on.")

@@ -27,12 +27,12 @@ class Columns:
 
 
 def choose_columns(table: Table, asked: Asked, labelled: bool) -> Columns:
-    notes = asked.notes and _find(asked.notes, table, "--notes")
-    group = asked.group and _find(asked.group, table, "--group")
-    output = _find(asked.output, table, "--output") if asked.output else table.answer
+    notes = asked.notes and find_column(asked.notes, table, "--notes")
+    group = asked.group and find_column(asked.group, table, "--group")
+    output = find_column(asked.output, table, "--output") if asked.output else table.answer
     given = Columns([], [output] if output else [], notes, group)
     if asked.inputs:
-        inputs = [_find(name, table, "--input") for name in asked.inputs]
+        inputs = [find_column(name, table, "--input") for name in asked.inputs]
         return _complete(table, given, inputs, labelled)
     named = [name for name in asked.placeholders if _is_column(name, table)]
     if inputs := [name for name in named if not isinstance(name, SingleBraced)]:
@@ -108,7 +108,7 @@ def _is_column(name: str, table: Table) -> bool:
     return is_field and nested.lift(table, f"{holders[0]}.{name}", name)
 
 
-def _find(name: str, table: Table, flag: str) -> str:
+def find_column(name: str, table: Table, flag: str) -> str:
     alike = [column for column in table.columns if column.casefold() == name.strip().casefold()]
     if name not in alike and len(alike) == 1:
         return alike[0]

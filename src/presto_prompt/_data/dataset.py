@@ -13,14 +13,16 @@ from presto_prompt._data.layouts import adapt
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.layouts.chat import TOOLS
 from presto_prompt._data.layouts.promptfoo import CHECKS
-from presto_prompt._data.readers import limits, read_file
+from presto_prompt._data.logs import CORRECTION, Log, read_log, set_aside
+from presto_prompt._data.readers import limits, names, read_file
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
 from presto_prompt._data.readers.table import Cells, Table, first_few, places, quoted
 from presto_prompt._data.unused import check_unused, likely_group
+from presto_prompt._data.votes import is_named_for_votes, refuse_unused_votes
 from presto_prompt._errors import InputError
 
-NO_GROUP = "none"
+NO_COLUMN = "none"
 _DESCRIPTIONS = ("expected_facts", "guidelines")
 
 
@@ -41,6 +43,7 @@ class Dataset:
     layout: str = "table"
     metric: str | None = None
     likely_group: str | None = None
+    log: Log | None = None
 
 
 @without_collection()
@@ -56,6 +59,9 @@ def load_examples(
     whole_lists: bool = False,
     notes: str | None = None,
     group: str | None = None,
+    feedback: str | None = None,
+    correction: str | None = None,
+    may_be_no_log: bool = False,
 ) -> Dataset:
     """Read a path, a list of dicts, a data frame or a Hugging Face data set.
 
@@ -63,6 +69,7 @@ def load_examples(
     usual names. With `labelled=False`, rows need no answer. A list under a name such as `answers`
     is several accepted answers, or with `whole_lists` (for the set and JSON metrics) a single one.
     `notes` and `group` name the columns that fill each example's `note` and `group`.
+    `feedback` and `correction` name those of a log, which with `may_be_no_log` may be missing.
     """
     inputs = [inputs] if isinstance(inputs, str) else inputs
     wanted = [*(inputs or placeholders), *([output] if output else [])]
@@ -71,12 +78,17 @@ def load_examples(
         table = read_file(path, wanted, encoding, sheet) if path else read_object(source)
         if not table.rows:
             raise InputError("there are no rows of data. Add one row per example.")
-        by = None if group == NO_GROUP else group
+        by, votes, better = (None if n == NO_COLUMN else n for n in (group, feedback, correction))
         asked = Asked(inputs or (), output, notes, by, placeholders, whole_lists)
         asked = asked.with_paths_lifted(table)
+        is_log = set_aside(table, asked, votes, better, may_be_no_log)
         adapt(table, asked)
-        columns = choose_columns(table, asked, labelled)
-        examples, warnings = _examples(table, columns, labelled, whole_lists)
+        columns = _columns(table, asked, labelled or is_log, looks_for_votes=feedback is None)
+        examples, warnings = _examples(table, columns, labelled and not is_log, whole_lists)
+        log = None
+        if is_log:
+            examples, log = read_log(table, examples, labelled, whole_lists)
+            warnings.append(log.warning(labelled))
         return Dataset(
             examples=examples,
             input_columns=tuple(columns.inputs),
@@ -90,12 +102,30 @@ def load_examples(
             layout=table.layout or "table",
             metric=table.metric,
             likely_group=None if group else likely_group(table, columns, examples),
+            log=log,
         )
     except InputError as error:
         fault = str(error)
     except MemoryError:
         fault = "it does not fit in memory. Save a sample: a few thousand rows are plenty."
     raise InputError(f"Cannot read {path or 'the examples'}: {fault}")
+
+
+def _columns(table: Table, asked: Asked, labelled: bool, looks_for_votes: bool) -> Columns:
+    """Votes that no flag names stop the reading, also where they only put the columns in doubt."""
+    if not looks_for_votes:
+        return choose_columns(table, asked, labelled)
+    named = {n for n in table.columns if asked.shows(n) or n in (asked.output, asked.notes)}
+    named |= table.inputs | {CORRECTION}
+    try:
+        columns = choose_columns(table, asked, labelled)
+    except InputError:
+        if any(map(names.is_output, table.columns)) or table.answer:
+            refuse_unused_votes(table, named | {*filter(names.is_output, table.columns)}, ())
+        raise
+    guessed = {name for name in columns.inputs if is_named_for_votes(name)}
+    refuse_unused_votes(table, columns.used - guessed | named, columns.outputs)
+    return columns
 
 
 def _examples(

@@ -127,10 +127,8 @@ class Evaluator:
         """Whether these rows' labels would score well as replies. A list of criteria would not."""
 
         async def score_all() -> float:
-            traces = ((Trace.of(row.answers[0], ()), row) for row in rows)
-            baseline = self.program.baseline
-            grades = [await self._grade(t, baseline, row, "search", []) for t, row in traces]
-            return sum(grade.score for grade in grades if isinstance(grade, Grade))
+            scores = [await self.score_text(row.answers[0], row, "search") for row in rows]
+            return sum(score for score in scores if not math.isnan(score))
 
         try:
             return bool(rows) and 2 * self.session.wait_for(score_all()) >= len(rows)
@@ -138,6 +136,11 @@ class Evaluator:
             return False
         except LostError as error:
             raise StoppedError(str(error)) from error
+
+    async def score_text(self, text: str, row: Example, phase: Phase) -> float:
+        """The score that this reply would get, or NaN without a readable grade."""
+        grade = await self._grade(Trace.of(text, ()), self.program.baseline, row, phase, [])
+        return grade.score if isinstance(grade, Grade) else math.nan
 
     def worst_cost(self, prompt: Prompt, row: Example) -> float:
         """The most dollars that one of this rollout's requests reserves, far above its price."""

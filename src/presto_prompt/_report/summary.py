@@ -31,7 +31,7 @@ _MOST_CUTS_SHOWN = 12
 # Warnings that come before the last screen, and that a reader of the scores needs.
 _ON_THE_VERDICT = re.compile(
     "^Few rows|^No test row is|[Cc]onflicting labels|^The label .* correct it|labels look doubtful"
-    "|rows have no score|^The caps? (ended|paid)"
+    "|rows have no score|^The caps? (ended|paid)|^The log's rows"
 )
 
 
@@ -74,6 +74,8 @@ def headline(record: Record) -> str:
     """The verdict as a sentence."""
     template = record.template
     rival = "the bare input" if template.rule == "none" else "your prompt"
+    if (agreement := record.details.agreement) and agreement.is_chance:
+        return "The judge is no better than chance, so there is no verdict."
     if record.verdict is None:
         return "The run stopped before its final test, so there is no verdict yet."
     if record.test and (objection := record.test.objection):
@@ -229,6 +231,8 @@ def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
     if suspects := record.suspect_labels:
         doubt = f"{counted(len(suspects), 'label')} may be wrong; the report lists the rows"
         lines.append(_entry("Labels", doubt))
+    if details.agreement:
+        lines.append(_entry("Judge", str(details.agreement)))
     lines.append(f"Report      {folder / REPORT}")
     lines += [_entry("Note", text) for text in _still_to_say(notes_of(record), shown)]
     for sentence, command in next_steps(record, folder):

@@ -11,8 +11,10 @@ from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
 from presto_prompt._data.copies import cluster_numbers, learnt_from
 from presto_prompt._data.example import Example
+from presto_prompt._data.logs import LoggedReply
 from presto_prompt._errors import InputError
 from presto_prompt._eval import estimate
+from presto_prompt._eval.agreement import measure, to_grade
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, Paired, score_paired
 from presto_prompt._eval.preflight import first_rows, preflight
@@ -41,7 +43,7 @@ from presto_prompt._settings.models import (
     open_session,
     provider_of,
 )
-from presto_prompt._settings.settings import Evaluate
+from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Evaluate
 from presto_prompt._task import reasoning, resolve
 from presto_prompt._task.task import Task
 from presto_prompt._task.tools import check_tools
@@ -70,6 +72,7 @@ class Evaluated:
     warnings: list[str]
     folder: Path | None = None
     score_with_refused: float = 0.0
+    judge_agreement: float | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ class EvaluationJob:
     names: list[str]  # of the arms
     warnings: list[str]
     folder: Path | None
+    votes: list[LoggedReply] | None = None  # that a judge grades first, if the rows are a log
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -92,7 +96,8 @@ class EvaluationJob:
     @property
     def calls(self) -> int:
         stages = (1 + bool(prompt.template.answer_cue) for prompt in self.prompts)
-        return len(self.rows) * sum(calls + self.metric.needs_judge for calls in stages)
+        per_row = sum(calls + self.metric.needs_judge for calls in stages)
+        return len(self.rows) * per_row + len(self.votes or ())
 
     @property
     def cap(self) -> Amount:
@@ -145,8 +150,10 @@ def prepare(settings: Evaluate) -> EvaluationJob:
     resolve.require_used(settings.var, prompts)
     unseen = _without_examples(rows, prompts, warnings)
     names = _arm_names(len(specs), len(given), is_a_run=record is not None)
+    log = dataset.log if metric.needs_judge else None
+    votes = to_grade(log.replies, metric, settings.max_calls or DEFAULT_MAX_CALLS) if log else None
     return EvaluationJob(
-        settings, unseen, len(rows) - len(unseen), metric, entries, names, warnings, folder
+        settings, unseen, len(rows) - len(unseen), metric, entries, names, warnings, folder, votes
     )
 
 
@@ -203,6 +210,8 @@ def make_plan(job: EvaluationJob) -> Plan:
             program = program_of(prompt, job.settings.var)
             estimator = estimate.Estimator(program, models.target, job.metric, models.judge)
             usage += estimator.rollout(prompt, job.rows, len(job.rows)) * len(job.rows)
+    if job.votes:
+        usage += usage * (len(job.votes) / usage.calls)
     if job.calls > cap.calls:
         raise InputError(
             f"Scoring every row takes {job.calls:,} calls, and --max-calls is "
@@ -251,6 +260,10 @@ def run(
         open_session(job.settings, ledger, job.cap, observer) as session,
     ):
         arms = _checked_arms(job, session)
+        agreement = None if job.votes is None else measure(arms[0][0], job.votes)
+        if agreement is not None:
+            agreement.require_better_than_chance()
+            session.note(f"Judge: {agreement}.")
         most_lost = MOST_LOST_FOR_A_VERDICT if len(arms) > 1 else 0.5
         paired = score_paired(arms, job.rows, cluster_numbers(job.rows), "evaluate", most_lost)
         billed = session.budget.billed()
@@ -264,6 +277,7 @@ def run(
             cost=billed.cost if session.is_priced else None,
             warnings=job.warnings + session.notes + list(of_low_scores(paired, metric)),
             folder=job.folder,
+            judge_agreement=agreement.share if agreement else None,
             score_with_refused=_score_with_refused(paired, metric),
         )
         if job.folder is not None:

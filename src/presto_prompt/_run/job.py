@@ -7,6 +7,8 @@ from typing import Any
 
 from presto_prompt._callables import source_hash
 from presto_prompt._calls.budget import Amount
+from presto_prompt._data.logs import LoggedReply
+from presto_prompt._eval.agreement import to_grade
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import MOST_CALLS_OF_A_ROW, program_of_function
 from presto_prompt._eval.program import Program, program_of
@@ -63,6 +65,11 @@ class Job:
     def caps(self) -> list[float | None]:
         """As the ledger stores them."""
         return [self.cap.calls, self.settings.max_cost]
+
+    @property
+    def votes(self) -> list[LoggedReply]:
+        """The logged replies that the judge grades first."""
+        return to_grade(self.task.open_log, self.metric, self.cap.calls)
 
     @property
     def warnings(self) -> list[str]:

@@ -12,6 +12,7 @@ from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
 from presto_prompt._errors import PrestoError
+from presto_prompt._eval.agreement import measure
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.looks import begin_look, look_name, number_look
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, score_paired
@@ -110,6 +111,9 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     other = _check_baseline_target(job, evaluator)
     reached.baseline_evaluator = other.evaluator if other else None
     allocation = _allocate(job, checked)
+    if evaluator.judge is not None and job.task.log:
+        reached.agreement = measure(evaluator, job.votes)
+        reached.agreement.require_better_than_chance()
     if note := revised_cost(job, checked.estimator, allocation):
         session.observer.note(note)
     session.pace.stages = stages(job, allocation)

@@ -1,12 +1,14 @@
 """What a run began with, by the names that the user knows. It resumes only with the same."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from presto_prompt._data.example import Example
+from presto_prompt._data.logs import LoggedReply
 from presto_prompt._hashing import digest
 from presto_prompt._prompt.file import to_json
 from presto_prompt._prompt.prompt import Prompt
@@ -56,12 +58,14 @@ def files_of(settings: Optimize) -> str | None:
     """A hash of the examples' files and of the flags that read them. None for rows from Python."""
     sources = [source for source in (settings.examples, settings.test) if source is not None]
     hashes = list(map(_hash_of, sources))
-    flags = ("input", "output", "encoding", "sheet", "group", "notes")
+    flags = ("input", "output", "encoding", "sheet", "group", "notes", "feedback", "correction")
     return digest([hashes, [getattr(settings, name) for name in flags]]) if all(hashes) else None
 
 
-def rows_of(*files: Iterable[Example]) -> str:
-    """A hash of each file's rows, in any order."""
+def rows_of(*files: Iterable[Example], log: Sequence[LoggedReply] = ()) -> str:
+    """A hash of each file's rows and of any logged replies, in any order."""
+    if log:
+        files += ([replace(e.row, answers=(e.reply, str(e.is_approved))) for e in log],)
     return digest(
         [
             sorted([r.key, *r.inputs, *r.answers, r.note, r.group, str(r.checks)] for r in rows)

@@ -161,7 +161,7 @@ def demand_of(job: Job) -> Demand:
     return Demand(
         cap=job.cap,
         calls_per_row=calls + (models.judge is not None),
-        check_calls=len(check_rows(job)) * first_calls + len(models.all) - 1,
+        check_calls=len(check_rows(job)) * first_calls + len(models.all) - 1 + len(job.votes),
         test_rows=len(task.test),
         most_scores=None if _writes(job) else given * len(task.search),
         is_billed=any(model.billed for model in models.all),
@@ -230,7 +230,8 @@ def _revisions(job: Job, allocation: Allocation) -> int:
 def _destinations(job: Job, allocation: Allocation) -> list[Destination]:
     models, opened = job.models, f"up to {len(job.task.open_rows):,} open rows"
     tested = f"{allocation.test_rows:,} test rows"
-    read = f"{opened}, with their answers, and no test row"
+    logged = f"up to {count:,} rejected replies, " if (count := len(job.task.rejected)) else ""
+    read = f"{opened}, with their answers, {logged}and no test row"
     rows = {
         "target": (models.target, f"{opened}, some with answers as examples, and {tested}"),
         "judge": (models.judge, f"{opened} and {tested}, with their answers and replies"),
@@ -257,6 +258,8 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         )
     if models.judge is not None:
         facts["Judge"] = models.judge.name
+        if job.votes:
+            facts["Judge"] += f", first measured against {len(job.votes)} votes, at one call each"
     if models.proposer is not None:
         most, usage = allocation.for_proposals.calls, _proposals(job, allocation)
         price = f", for about ${usage.cost:.2g}" if usage.cost else ""

@@ -119,16 +119,18 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         if len(baseline.texts) > 1 and not sources.revises:
             name = baseline.template.main.name
             warnings.append(f"Only the part {name} can change. A --proposer revises all.")
+    log = dataset.log.replies if dataset.log else []
     return Task(
         origin=Origin(
             settings=origin.settings_of(settings),
             files=origin.files_of(settings),
-            rows=origin.rows_of(dataset.examples, test.examples if test else ()),
+            rows=origin.rows_of(dataset.examples, test.examples if test else (), log=log),
         ),
         exemplars=splits.exemplars,
         search=splits.search,
         test=splits.test,
         test_clusters=splits.test_clusters,
+        log=[logged for logged in log if metric.needs_judge or not logged.is_approved],
         roles=roles,
         learnt=learnt,
         metric=metric.name,

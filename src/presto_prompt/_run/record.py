@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import computed_field
 
 from presto_prompt._errors import InputError
+from presto_prompt._eval.agreement import Agreement
 from presto_prompt._eval.verdict import Verdict
 from presto_prompt._files import write_whole
 from presto_prompt._history.candidates import Origin
@@ -182,7 +183,8 @@ class Details(Stored):
     splits: dict[str, int]  # exemplars, search, test
     classes: list[str]  # empty unless the answers are a small set of labels
     seen_rows: list[str]  # the family hash of each open row, and then of those that were tested
-    learnt_before: list[str] = []  # that of each row that an earlier run had open
+    learnt_before: list[str] = []  # that of each rejected row, and each that an earlier run had
+    agreement: Agreement | None = None  # of the judge with a log's votes
     candidates: list[CandidateRecord]
     curve: list[CurvePoint]
     rounds: list[list[str]] = []  # sentences on what each round of writing read and learnt
@@ -210,6 +212,7 @@ class Record(Stored):
     saving: Saving | None = None
     cut: list[str] = []  # under --goal cheaper, the sections that the winner lacks
     suspect_labels: list[Suspect] = []
+    judge_agreement: float | None = None
     details: Details
 
     @classmethod

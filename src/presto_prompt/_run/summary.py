@@ -9,6 +9,7 @@ from importlib.metadata import version
 from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._calls.session import Session
 from presto_prompt._data.splits import class_counts
+from presto_prompt._eval.agreement import Agreement
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.judgement import Judgement, judge
 from presto_prompt._eval.looks import Looks
@@ -44,6 +45,7 @@ class Reached:
 
     evaluator: Evaluator | None = None
     baseline_evaluator: Evaluator | None = None  # set if the baseline runs on another model
+    agreement: Agreement | None = None
     search: LiveSearch | None = None
     stop_reason: schema.StopReason = "stopped"
     looks: Looks = field(default_factory=Looks)
@@ -77,6 +79,7 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         if winner and search and isinstance(job.mode, Cheaper)
         else [],
         suspect_labels=suspects,
+        judge_agreement=reached.agreement.share if reached.agreement else None,
         details=_details(job, session, reached),
     )
 
@@ -239,7 +242,8 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
         splits={side: len(getattr(task, side)) for side in ("exemplars", "search", "test")},
         classes=[metric.label(label) for label in class_counts(task.splits)],
         seen_rows=[row.family for row in task.open_rows + task.test[:looked_at]],
-        learnt_before=task.learnt.families,
+        learnt_before=sorted({*task.learnt.families, *(e.row.family for e in task.rejected)}),
+        agreement=reached.agreement,
         candidates=_candidates(history) if history and rounds else [],
         curve=history.curve if history else [],
         rounds=[round.notes for round in rounds],

@@ -123,6 +123,10 @@ class Reading(Settings):
     group: Annotated[
         Text, Flag(ROWS, "Rows with one value here stay together and count once; or none.", "COL")
     ] = None
+    feedback: Annotated[
+        Text, Flag(ROWS, "A log's votes on its replies: up or down, 1 or 0; or none.", "COL")
+    ] = None
+    correction: Annotated[Text, Flag(ROWS, "A log's better replies, by people.", "COL")] = None
 
 
 class Scoring(Reading):

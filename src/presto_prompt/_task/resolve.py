@@ -9,13 +9,14 @@ from presto_prompt._data.dataset import Dataset, load_examples
 from presto_prompt._data.example import Example
 from presto_prompt._data.layouts.promptfoo import can_grade
 from presto_prompt._data.readers.table import quoted
+from presto_prompt._data.splits import FEWEST_ROWS
 from presto_prompt._errors import InputError
 from presto_prompt._metrics import Metric, MetricSpec, choose_metric, needs_labels
 from presto_prompt._models.base import Target
 from presto_prompt._prompt.marks import placeholder
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import Layout, Template
-from presto_prompt._settings.settings import GivenPrompt, Reading, Scoring
+from presto_prompt._settings.settings import GivenPrompt, Pooling, Reading, Scoring
 from presto_prompt._task import reasoning
 from presto_prompt._task.parsing import parse_prompt, placeholders, plain_template
 from presto_prompt._task.task import Task
@@ -42,6 +43,7 @@ def read_examples(
         )
         if not (isinstance(settings, Scoring) and name in settings.var)
     ]
+    is_test = isinstance(settings, Pooling) and source is settings.test
     dataset = load_examples(
         source,
         inputs=settings.input,
@@ -53,8 +55,18 @@ def read_examples(
         whole_lists=spec in ("set", "json"),
         notes=notes,
         group=settings.group,
+        feedback=settings.feedback,
+        correction=settings.correction,
+        may_be_no_log=is_test,
     )
     faults, warnings = [], list(dataset.warnings)
+    is_split = isinstance(settings, Pooling) and not is_test
+    if (
+        dataset.log
+        and is_split
+        and len(dataset.examples) < FEWEST_ROWS <= dataset.log.kinds.total()
+    ):
+        faults.append(dataset.log.shortage())
     if column := dataset.likely_group:
         faults.append(
             f"{column!r} looks like a group's id, since its values repeat. Rows of one group must "

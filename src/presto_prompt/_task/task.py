@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from presto_prompt._data.copies import cluster_numbers
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels
+from presto_prompt._data.logs import LoggedReply, apart_from
 from presto_prompt._data.personal import Privacy
 from presto_prompt._data.splits import Splits
 from presto_prompt._prompt.bank import Bank
@@ -37,6 +38,14 @@ def _row_to_json(row: Example) -> dict[str, Any]:
 
 
 Row = Annotated[Example, stored_as(Example, _row_from_json, _row_to_json)]
+Logged = Annotated[
+    LoggedReply,
+    stored_as(
+        LoggedReply,
+        lambda value: LoggedReply(**value | {"row": _row_from_json(value["row"])}),
+        lambda logged: vars(logged) | {"row": _row_to_json(logged.row)},
+    ),
+]
 
 
 class Origin(Stored):
@@ -61,6 +70,7 @@ class Task(Stored):
     search: list[Row]
     test: list[Row]
     test_clusters: list[int]
+    log: list[Logged] = []  # on any row, so only `open_log` may be shown to a model
     roles: Roles
     learnt: Learnt
     metric: str
@@ -109,6 +119,21 @@ class Task(Stored):
         return self.exemplars + self.search
 
     @cached_property
+    def open_log(self) -> list[LoggedReply]:
+        """The logged replies that tell nothing of a sealed row."""
+        return apart_from(self.test, self.log, self.open_rows)
+
+    @property
+    def rejected(self) -> list[LoggedReply]:
+        return [logged for logged in self.open_log if not logged.is_approved]
+
+    @property
+    def read_rows(self) -> list[Example]:
+        """All that a writer may read: the open rows, and rejected ones with their replies."""
+        rejected = [replace(each.row, answers=(each.reply,)) for each in self.rejected]
+        return self.open_rows + rejected
+
+    @cached_property
     def rows(self) -> OpenRows:
         return OpenRows(self.open_rows)
 
@@ -130,7 +155,7 @@ class Task(Stored):
 
     @cached_property
     def privacy(self) -> Privacy:
-        return Privacy(self.open_rows, self.public or "", masks=self.public is not None)
+        return Privacy(self.read_rows, self.public or "", masks=self.public is not None)
 
     def demos(self, indices: Iterable[int]) -> tuple[Demo, ...]:
         """These open rows, as a prompt shows them."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from presto_prompt._data.exemplars import tokens
+from presto_prompt._data.logs import LoggedReply
 from presto_prompt._task.rows import OpenRows
 from presto_prompt._task.task import Task
 from presto_prompt._writers.author import (
@@ -17,7 +18,7 @@ from presto_prompt._writers.author import (
 )
 from presto_prompt._writers.definitions import MOST_LABELS, definitions
 from presto_prompt._writers.frames import BULLET
-from presto_prompt._writers.mistakes import Mistake, show_mistakes
+from presto_prompt._writers.mistakes import Mistake, show_mistakes, show_rejected
 from presto_prompt._writers.turns import taking_turns
 
 ASTRAY = "mostly copied rows or loops"
@@ -56,13 +57,14 @@ class GuideWriter:
     author: Author
     room: int  # characters for the guide
     may_reason: bool  # whether the target may write its working before its answer
+    rejected: Sequence[LoggedReply] = ()
 
     @classmethod
     def of(cls, task: Task, author: Author, *, may_reason: bool) -> "GuideWriter":
         """Under a tight limit, a third of the length is left for examples."""
         room = task.max_length - len(task.own.instruction) - len(task.format_sentence) - 4
         room = min(task.guide_length, room * 2 // 3 if task.roles.examples else room)
-        return cls(task.rows, author, max(0, room), may_reason)
+        return cls(task.rows, author, max(0, room), may_reason, task.rejected)
 
     def draft(self) -> tuple[str, int]:
         """A guide, and how many rows were read for it.
@@ -118,7 +120,7 @@ class GuideWriter:
             question = self._question(shown, size, guide, mistakes, failed)
             (answer,) = self.author.write([question], limit, known=known, most_useful=limit // 2)
             size_shown = sum(tokens(self.rows.rows[place]) for place in shown)
-            half = min(size, size_shown * (2 if mistakes else 1)) // 2
+            half = min(size, size_shown * (2 if mistakes or self.rejected else 1)) // 2
             is_too_dear = answer.failure == UNPAID and self.author.proposer.is_short_of_dollars
             if not (answer.failure == TOO_LONG or is_too_dear) or half < _FEWEST_TOKENS:
                 if answer.is_astray and answer.text:
@@ -138,6 +140,10 @@ class GuideWriter:
         if guide:
             paragraphs.append(f"The guide so far:\n<guide>\n{guide}\n</guide>")
             wish = "Write the whole guide again. Correct and extend it, and keep what is right."
+        if self.rejected:
+            paragraphs.append("In production, people rejected these replies as mistakes.")
+            paragraphs.append(show_rejected(self.rejected, min(size, TOKENS_OF_A_REVISION) // 3))
+            wish += " It should prevent replies like the rejected ones."
         if mistakes:
             paragraphs.append("With the prompt as it stands, the model got these rows wrong.")
             paragraphs.append(show_mistakes(rows, mistakes, size // 2))

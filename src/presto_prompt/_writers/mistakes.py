@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from presto_prompt._data.logs import LoggedReply
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._messages import estimate_tokens, shortened
 from presto_prompt._metrics import Metric, tool_calls
@@ -121,6 +122,21 @@ def show_mistakes(rows: OpenRows, mistakes: Sequence[Mistake], room: int) -> str
             lines.append(f"Score: {rollout.score:.2f}")
         if rollout.feedback:
             lines.append(f"Feedback: {quoted(shortened(rollout.feedback, tokens))}")
+        if (room := room - estimate_tokens(text := "\n".join(lines))) < 0 and shown:
+            break
+        shown.append(text)
+    return "\n\n".join(shown)
+
+
+def show_rejected(rejected: Sequence[LoggedReply], room: int) -> str:
+    """As many as fit so many tokens, and at least one. Those that say what was wrong come first."""
+    tokens, shown = min(TOKENS_OF_A_ROW, room // 4), list[str]()
+    for logged in sorted(rejected, key=lambda e: (not e.row.note, not e.row.answers))[:_MOST_SHOWN]:
+        lines = [f"Row: {show_input(replace(logged.row, note=''), tokens)}"]
+        lines.append(f"Rejected reply: {show_answer(logged.reply, tokens)}")
+        lines += [f"Right answer: {show_answer(a, tokens)}" for a in logged.row.answers[:1]]
+        if logged.row.note:
+            lines.append(f"Comment: {quoted(shortened(logged.row.note, tokens))}")
         if (room := room - estimate_tokens(text := "\n".join(lines))) < 0 and shown:
             break
         shown.append(text)
