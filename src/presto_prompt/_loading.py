@@ -30,6 +30,7 @@ _SDK_ARGUMENTS = {
         output_config service_tier metadata""",
     "gemini": "contents generationConfig systemInstruction tools toolConfig safetySettings",
 }
+_SPEAKER_KEYS = {"role", "from", "type", "author", "parts"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -68,11 +69,13 @@ class LoadedPrompt(Prompt):
         if self.template.is_program:
             raise InputError("This is a program's prompt. Pass its `prompts` to your function.")
         self._check(inputs)
-        values, history = {}, []
+        values, history = {}, list[Message]()
         for name, value in inputs.items():
-            if _is_conversation(value):
-                history = [turn | {"content": _tidied(turn.get("content") or "")} for turn in value]
-                value = transcript(history).strip()
+            if turns := _turns_in(value):
+                if turns[0] == Message(role="system", content=tidy(self.template.main.original)):
+                    del turns[0]  # It is the prompt that this one replaces.
+                history = turns if turns[1:] else history
+                value = transcript(turns) if turns[1:] else "".join(t["content"] for t in turns)
             values[name] = _as_text(value if name in self.template.variables else _tidied(value))
         return self.render(values, history)
 
@@ -160,9 +163,21 @@ def load(
     )
 
 
-def _is_conversation(value: object) -> bool:
-    turns = value if isinstance(value, list | tuple) else ()
-    return bool(turns) and all(isinstance(turn, dict) and "role" in turn for turn in turns)
+def _turns_in(value: Any) -> list[Message]:
+    """A conversation's turns, read as the examples were. Empty for any other value."""
+    items = value if isinstance(value, list | tuple) else ()
+    if not all(isinstance(item, dict) and item.keys() & _SPEAKER_KEYS for item in items):
+        return []
+    if all(map(_is_plain, items)):
+        return [Message(role=turn["role"], content=tidy(turn["content"])) for turn in items]
+    from presto_prompt._data.layouts import messages  # slow to import
+
+    return messages.read_turns(items, "") if any(map(messages.is_message, items)) else []
+
+
+def _is_plain(turn: Mapping[str, Any]) -> bool:
+    is_text = turn.keys() == {"role", "content"} and isinstance(turn["content"], str)
+    return is_text and turn["role"] in ("system", "user", "assistant")
 
 
 def _tidied(value: Any) -> Any:

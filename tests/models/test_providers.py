@@ -48,7 +48,8 @@ def tool_rows(**signed):
         results = [{"role": "tool", "tool_call_id": name, "content": ""} for name in ("a1", "a2")]
         last = {"role": "assistant", "tool_calls": [call("b", "Rome")]}
         asked = turns(("system", "Help."), ("user", "Hi"), ("assistant", "Yes?"), ("user", f"{n}"))
-        return {"messages": [*asked, first | {"reasoning_content": "Hm."}, *results, last]}
+        earlier = [*asked, first | {"reasoning_content": "Hm."}, *results]
+        return {"messages": [*(turn | {"weight": 0} for turn in earlier), last]}
 
     return [row(n) | {"tools": TOOLS} for n in range(4)]
 
@@ -80,6 +81,7 @@ def test_a_signature_in_geminis_own_log_is_sent_back():
         result = {"functionResponse": {"name": "weather", "response": {"sky": "blue"}}}
         said = [{"text": f"{n}"}, use | {"thoughtSignature": "b3du"}, result, use]
         contents = [{"role": ("user", "model")[n % 2], "parts": [p]} for n, p in enumerate(said)]
+        contents[1]["weight"] = 0
         return {"contents": contents, "tools": TOOLS}
 
     server, _ = score(GEMINI, ("weather", {"city": "Oslo"}), list(map(row, range(4))))

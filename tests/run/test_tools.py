@@ -33,7 +33,7 @@ def row(n):
         [calling(stock)],
         [calling(stock, order)],
         [{"role": "assistant", "content": "You are welcome."}],
-        [calling(stock), result, calling(order)],
+        [calling(stock) | {"weight": 0}, result, calling(order)],
     ][n % 4]
     start = [
         {"role": "system", "content": "Run the shop."},
@@ -74,7 +74,8 @@ def test_each_row_is_sent_as_it_is_written_and_graded_by_its_calls():
         for request in server.requests
     ]
     for each in ROWS[:8]:
-        assert each | {"messages": each["messages"][:-1]} in sent
+        turns = [{k: v for k, v in turn.items() if k != "weight"} for turn in each["messages"]]
+        assert each | {"messages": turns[:-1]} in sent
 
 
 def test_a_run_learns_from_wrong_arguments_and_reports_them():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, compress
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -24,21 +25,24 @@ def copy_numbers(rows: Sequence[Example]) -> list[int]:
     indexes = list(first.values())
     answers = _firsts(rows[index].label for index in indexes)
     links = [(indexes[a], indexes[b]) for a, b in similar_pairs(list(first), answers)]
+    steps = _conversations(rows)  # Each step quotes the one before it, and is no copy of it.
+    links = [(a, b) for a, b in links if steps[a] != steps[b]]
     return _linked(len(rows), [*links, *enumerate(_firsts(wordings))])
 
 
 def cluster_numbers(rows: Sequence[Example], copies: Sequence[int] | None = None) -> list[int]:
-    """A number for each row, shared by its near-copies and its group, and by theirs in turn.
+    """A number for each row, shared by its near-copies, group and conversation, and theirs.
 
     Numbers count from 0 in order of appearance. `copies` spares finding the copies again.
     """
     copies = copy_numbers(rows) if copies is None else copies
     groups = (row.group or index for index, row in enumerate(rows))
-    return _linked(len(rows), [*enumerate(_firsts(copies)), *enumerate(_firsts(groups))])
+    ties = (_firsts(copies), _firsts(groups), _conversations(rows))
+    return _linked(len(rows), [link for firsts in ties for link in enumerate(firsts)])
 
 
 def learnt_from(rows: Sequence[Example], known: Sequence[Example]) -> list[bool]:
-    """For each row, whether it is a known row or a near-copy of one.
+    """For each row, whether it is a known row, a near-copy of one, or in its conversation.
 
     Where one side has more columns, the rows are also compared without those.
     """
@@ -49,7 +53,8 @@ def learnt_from(rows: Sequence[Example], known: Sequence[Example]) -> list[bool]
     for alike in by_columns.values():
         if rows and len(alike[0].inputs) != len(rows[0].inputs):
             is_learnt |= _have_copies(*_in_matching_columns(rows, alike))
-    return list(is_learnt.tolist())
+    met = {row.conversation for row in chain(known, compress(rows, is_learnt))} - {""}
+    return [bool(is_learnt[n]) or row.conversation in met for n, row in enumerate(rows)]
 
 
 def quoted_in(rows: Sequence[Example], text: str) -> list[bool]:
@@ -86,6 +91,10 @@ def _cells_by_column(rows: Sequence[Example]) -> dict[str, set[str]]:
         for name, text in row.inputs.items():
             cells[name].add(wording(text))
     return cells
+
+
+def _conversations(rows: Sequence[Example]) -> list[int]:
+    return _firsts(row.conversation or index for index, row in enumerate(rows))
 
 
 def _firsts(values: Iterable[Hashable]) -> list[int]:

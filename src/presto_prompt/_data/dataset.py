@@ -11,15 +11,16 @@ from presto_prompt._data.columns import Columns, choose_columns
 from presto_prompt._data.example import Conversation, Example, fold
 from presto_prompt._data.layouts import adapt
 from presto_prompt._data.layouts.asked import Asked
-from presto_prompt._data.layouts.chat import TOOLS
 from presto_prompt._data.layouts.promptfoo import CHECKS
-from presto_prompt._data.logs import CORRECTION, Log, read_log, set_aside
+from presto_prompt._data.layouts.tools import TOOLS
+from presto_prompt._data.layouts.traces import CONVERSATION, count_steps
+from presto_prompt._data.logs import Log, read_log, set_aside
 from presto_prompt._data.readers import limits, names, read_file
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
 from presto_prompt._data.readers.table import Cells, Table, first_few, places, quoted
 from presto_prompt._data.unused import check_unused, likely_group
-from presto_prompt._data.votes import is_named_for_votes, refuse_unused_votes
+from presto_prompt._data.votes import CORRECTION, is_named_for_votes, refuse_unused_votes
 from presto_prompt._errors import InputError
 
 NO_COLUMN = "none"
@@ -62,6 +63,7 @@ def load_examples(
     feedback: str | None = None,
     correction: str | None = None,
     may_be_no_log: bool = False,
+    steps: bool | None = None,
 ) -> Dataset:
     """Read a path, a list of dicts, a data frame or a Hugging Face data set.
 
@@ -70,6 +72,7 @@ def load_examples(
     is several accepted answers, or with `whole_lists` (for the set and JSON metrics) a single one.
     `notes` and `group` name the columns that fill each example's `note` and `group`.
     `feedback` and `correction` name those of a log, which with `may_be_no_log` may be missing.
+    `steps` says whether each turn of an agent's conversation is a row.
     """
     inputs = [inputs] if isinstance(inputs, str) else inputs
     wanted = [*(inputs or placeholders), *([output] if output else [])]
@@ -79,7 +82,7 @@ def load_examples(
         if not table.rows:
             raise InputError("there are no rows of data. Add one row per example.")
         by, votes, better = (None if n == NO_COLUMN else n for n in (group, feedback, correction))
-        asked = Asked(inputs or (), output, notes, by, placeholders, whole_lists)
+        asked = Asked(inputs or (), output, notes, by, placeholders, whole_lists, steps=steps)
         asked = asked.with_paths_lifted(table)
         is_log = set_aside(table, asked, votes, better, may_be_no_log)
         adapt(table, asked)
@@ -156,7 +159,8 @@ def _examples(
         elif labelled and not (accepted or cells.get(CHECKS)):
             without_answer.append(line)
         else:
-            examples.append(Example(texts, accepted, line, note, group, *extras))
+            tie = cells.get(CONVERSATION, "")
+            examples.append(Example(texts, accepted, line, note, group, *extras, conversation=tie))
             rows.append((line, cells))
     table.rows = rows
     warnings = [
@@ -186,6 +190,7 @@ def _notes(table: Table, columns: Columns, examples: list[Example]) -> list[str]
         ),
     }
     notes = [f"Ignored columns: {quoted(ignored)}."] if ignored else []
+    notes += [f"Steps: {steps}."] if (steps := count_steps(examples)) else []
     return notes + [f"Rows {kind}: {count:,}." for kind, count in counts.items() if count]
 
 

@@ -2,13 +2,13 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Self, TypedDict
 
 from presto_prompt._hashing import digest, digest_texts
 from presto_prompt._messages import Message, Tools
-from presto_prompt._prompt.conversation import transcript
+from presto_prompt._prompt.conversation import transcript, with_short_results
 
 _TYPED_AS = {
     "'": "‘’‚‛ʼ",
@@ -49,6 +49,7 @@ class Example:
     equality or in the hashes. If an input is the transcript of a conversation, `turns` holds its
     messages. `tools` go with the request. They are empty if only the label or a turn has a call.
     `checks` are a promptfoo test's assertions, which the metric `assertions` grades.
+    `conversation` is a hash that the steps of one agent's conversation share.
     """
 
     inputs: dict[str, str]
@@ -59,6 +60,7 @@ class Example:
     turns: tuple[Message, ...] = field(default=(), compare=False)
     tools: Tools | None = None
     checks: tuple[Check, ...] = field(default=(), compare=False)
+    conversation: str = field(default="", compare=False)
 
     @cached_property
     def key(self) -> str:
@@ -73,6 +75,14 @@ class Example:
         It decides the row's split, so that a near copy of a test row is never searched on.
         """
         return digest_texts(sorted(fold(text) for text in self.inputs.values()))
+
+    @cached_property
+    def abridged(self) -> "Example":
+        """The row as a writer of prompts reads it, with its tools' long results cut short."""
+        if not any(turn["role"] == "tool" for turn in self.turns):
+            return self
+        whole, short = transcript(self.turns).strip(), transcript(with_short_results(self.turns))
+        return replace(self, inputs={n: short if t == whole else t for n, t in self.inputs.items()})
 
     @property
     def label(self) -> frozenset[str]:

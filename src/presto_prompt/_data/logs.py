@@ -14,11 +14,10 @@ from presto_prompt._data.layouts.chat import open_replies
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Table, quoted
-from presto_prompt._data.votes import read_vote
+from presto_prompt._data.votes import CORRECTION, FEEDBACK, read_vote
 from presto_prompt._errors import InputError
 
-# Each flag's cells are kept under its name, where no layout or guess can find them.
-FEEDBACK, CORRECTION, _COMMENT = "--feedback", "--correction", "--notes"
+_COMMENT = "--notes"
 _COMMENT_NAME = re.compile(
     r"((user|reviewer|feedback|vote|rating)_)?(comments?|notes?|remarks?|reason|feedback(_text)?)"
 )

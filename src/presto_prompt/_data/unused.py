@@ -83,7 +83,8 @@ def _is_group(name: str, cells: Iterable[Any], examples: Sequence[Example]) -> b
     words = names.plain(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
     if not (found := _GROUP.fullmatch(words)) or _KIND.fullmatch(words):
         return False
-    pairs = {(str(cell), row.family) for cell, row in zip(cells, examples, strict=True)}
+    inputs = (row.conversation or row.family for row in examples)
+    pairs = {(str(cell), name) for cell, name in zip(cells, inputs, strict=True)}
     sizes = Counter(value for value, _ in pairs if value.strip() not in ("", "None", "nan"))
     shared = [size for size in sizes.values() if size > 1]
     # Any id may be a category's, which has few values. A name such as `customer` says more.

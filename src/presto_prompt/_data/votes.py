@@ -11,6 +11,8 @@ from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Table
 from presto_prompt._errors import InputError
 
+# Each flag's cells are kept under its name, where no layout or guess can find them.
+FEEDBACK, CORRECTION = "--feedback", "--correction"
 _UP = r"(thumbs?)?up(voted?)?|👍|liked?|good"
 _DOWN = r"(thumbs?)?down(voted?)?|👎|disliked?|bad"
 _VOTES = {

@@ -62,8 +62,15 @@ class LabelMetric(Metric):
                 return Grade(1.0)
         if found is None:
             return Grade.unreadable(kind.needs)
-        grades = (Grade(kind.score(found, label), kind.feedback(found, label)) for label in labels)
-        return max(grades, key=lambda grade: grade.score, default=Grade(0.0))
+        grades = (
+            Grade(
+                kind.score(found, label),
+                kind.feedback(found, label),
+                named=kind.named(found, label),
+            )
+            for label in labels
+        )
+        return max(grades, key=lambda g: (g.score, sum(g.named.values())), default=Grade(0.0))
 
     async def _grade(self, answer: str, example: Example, judge: Judge | None) -> Grade:
         if self.kind.is_slow or len(answer) > _LONG_REPLY:

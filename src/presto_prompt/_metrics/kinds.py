@@ -36,6 +36,7 @@ class Kind:
     label_kind: str = "text"
     accepts: Callable[[str], object] = lambda label: True
     feedback: Callable[[Any, str], str] = lambda found, label: ""
+    named: Callable[[Any, str], dict[str, float]] = lambda found, label: {}
     format_sentence: Callable[[Sequence[Example]], str] = lambda rows: ""
     think_first: str = ""
     must_equal_label: bool = False
@@ -204,6 +205,7 @@ _PLAIN = {
         tool_calls.score,
         class_of=tool_calls.names,
         feedback=tool_calls.faults,
+        named=tool_calls.named_scores,
     ),
 }
 _WITH_ARGUMENT = {"number": _number, "regex": _regex}

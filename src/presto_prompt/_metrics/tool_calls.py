@@ -10,6 +10,15 @@ def score(reply: str, label: str) -> float:
     return float(not faults(reply, label))
 
 
+def named_scores(reply: str, label: str) -> dict[str, float]:
+    """Whether the right tools were chosen and, only where they were called, filled in rightly."""
+    is_chosen = names(reply) == names(label)
+    scores = {"tool": float(is_chosen)}
+    return (
+        scores | {"arguments": score(reply, label)} if is_chosen and read_calls(label) else scores
+    )
+
+
 def names(answer: str) -> str:
     return ", ".join(sorted(call.name for call in read_calls(answer))) or NO_CALL
 

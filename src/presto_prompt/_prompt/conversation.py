@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from presto_prompt._messages import Message
+from presto_prompt._messages import Message, shortened
 from presto_prompt._prompt.roles import SYSTEM_ROLES
 from presto_prompt._tool_calls import read_calls
+
+_TOKENS_OF_A_NEW_RESULT, _TOKENS_OF_AN_OLD_RESULT = 400, 100
 
 
 def transcript(turns: Sequence[Message]) -> str:
@@ -15,6 +17,17 @@ def transcript(turns: Sequence[Message]) -> str:
             lines.append(f"{turn['role'].capitalize()}: {turn['content']}")
         lines += [f"Assistant calls {call.in_words}." for call in calls]
     return "\n".join(lines)
+
+
+def with_short_results(turns: Sequence[Message]) -> list[Message]:
+    """Each tool's result by its start and its end. Those of the last calls keep more."""
+    last = max((n for n, turn in enumerate(turns) if "tool_calls" in turn), default=0)
+    short = [turn.copy() for turn in turns]
+    for n, turn in enumerate(short):
+        if turn["role"] == "tool":
+            room = _TOKENS_OF_A_NEW_RESULT if n > last else _TOKENS_OF_AN_OLD_RESULT
+            turn["content"] = shortened(turn["content"], room)
+    return short
 
 
 def last_question(roles: Sequence[str]) -> int:

@@ -11,6 +11,7 @@ from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
 from presto_prompt._data.copies import cluster_numbers, learnt_from
 from presto_prompt._data.example import Example
+from presto_prompt._data.layouts.traces import count_steps
 from presto_prompt._data.logs import LoggedReply
 from presto_prompt._errors import InputError
 from presto_prompt._eval import estimate
@@ -224,6 +225,8 @@ def make_plan(job: EvaluationJob) -> Plan:
         )
     targets = [models.target for models, _ in job.entries]
     facts = {"Target": ", ".join(target.name for target in targets)}
+    if steps := count_steps(job.rows):
+        facts["Steps"] = steps
     facts["Metric"] = job.metric.explanation
     if (cue := job.prompts[-1].template.answer_cue) is not None:
         facts["Reasoning"] = reasoning.explain(cue)

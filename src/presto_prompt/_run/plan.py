@@ -8,6 +8,7 @@ from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.pace import Stage
 from presto_prompt._data import exemplars
 from presto_prompt._data.example import Example
+from presto_prompt._data.layouts.traces import count_steps
 from presto_prompt._data.splits import class_counts
 from presto_prompt._eval import estimate
 from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
@@ -215,7 +216,10 @@ def _proposals(job: Job, allocation: Allocation) -> Usage:
         count = min(most.calls, allocation.search / _SCORES_PER_PROPOSAL)
         return each * (min(count, most.cost / each.cost) if each.cost else count)
     read += sum(estimate_tokens(turn["content"]) for turn in task.own.open_messages())
-    rows, guide = sum(map(exemplars.tokens, task.open_rows)), task.guide_length // 6
+    rows, guide = (
+        sum(map(exemplars.tokens, (row.abridged for row in task.open_rows))),
+        task.guide_length // 6,
+    )
     usage = estimate.one_call(model, read + min(rows, TOKENS_OF_A_DRAFT), guide)
     revision = estimate.one_call(model, read + guide + min(rows, TOKENS_OF_A_REVISION), guide)
     usage += revision * _revisions(job, allocation)
@@ -279,6 +283,8 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         )
     if job.task.template.answer_cue is not None:
         facts["Reasoning"] = reasoning.explain(job.task.template.answer_cue)
+    if steps := count_steps(job.task.open_rows + job.task.test):
+        facts["Steps"] = steps
     facts["Metric"] = job.metric.explanation
     sources = ", ".join(_sources(job, allocation))
     facts["Candidates"] = f"{sources}; searched by the method {method_name(job.settings.method)}"

@@ -11,12 +11,19 @@ from presto_prompt._data.layouts.promptfoo import can_grade
 from presto_prompt._data.readers.table import quoted
 from presto_prompt._data.splits import FEWEST_ROWS
 from presto_prompt._errors import InputError
-from presto_prompt._metrics import Metric, MetricSpec, choose_metric, needs_labels
+from presto_prompt._metrics import (
+    Metric,
+    MetricSpec,
+    choose_metric,
+    kinds,
+    needs_labels,
+    tool_calls,
+)
 from presto_prompt._models.base import Target
 from presto_prompt._prompt.marks import placeholder
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import Layout, Template
-from presto_prompt._settings.settings import GivenPrompt, Pooling, Reading, Scoring
+from presto_prompt._settings.settings import GivenPrompt, Optimize, Pooling, Reading, Scoring
 from presto_prompt._task import reasoning
 from presto_prompt._task.parsing import parse_prompt, placeholders, plain_template
 from presto_prompt._task.task import Task
@@ -58,6 +65,7 @@ def read_examples(
         feedback=settings.feedback,
         correction=settings.correction,
         may_be_no_log=is_test,
+        steps=_grades_steps(settings),
     )
     faults, warnings = [], list(dataset.warnings)
     is_split = isinstance(settings, Pooling) and not is_test
@@ -75,8 +83,8 @@ def read_examples(
         )
     checks = [check for row in dataset.examples for check in row.checks]
     if dataset.metric == "assertions" and names_metric(settings):
-        kinds = quoted(sorted({check["type"] for check in checks}))
-        warnings.append(f"The metric that you chose takes the place of the assertions {kinds}.")
+        asserted = quoted(sorted({check["type"] for check in checks}))
+        warnings.append(f"The metric that you chose takes the place of the assertions {asserted}.")
     elif unknown := sorted({check["type"] for check in checks if not can_grade(check)}):
         faults.append(
             f"The rows have assertions that cannot be graded here: {quoted(unknown)}. Remove them, "
@@ -85,6 +93,17 @@ def read_examples(
     if faults and not only_looks:
         raise InputError(" ".join(faults))
     return replace(dataset, warnings=warnings + faults)
+
+
+def _grades_steps(settings: Reading) -> bool | None:
+    """A judge and the metrics of text grade last replies, and a program takes its own steps."""
+    if not isinstance(settings, Scoring):
+        return None
+    spec = metric_spec(settings)
+    name = spec.partition(":")[0].lower() if isinstance(spec, str) else None
+    if settings.rubric or (isinstance(settings, Optimize) and settings.prompts):
+        return False
+    return name == tool_calls.NAME if name in (*kinds.NAMES, "judge") else None
 
 
 def names_metric(settings: Reading) -> bool:

@@ -53,7 +53,8 @@ def assign_roles(
         return shows_labels and privacy.can_show(rows.rows[index])
 
     is_small = len(everything) - exemplars < _FEWEST_ROWS_TO_DIVIDE
-    offered = everything[:exemplars] if is_small else everything
+    apart = _raced_conversations(rows, {*everything[:exemplars], *shown}, is_small)
+    offered = everything[:exemplars] if is_small else set(everything) - set(apart)
     examples = _choose_examples(rows, set(offered), may_show, max(exemplars, len(everything) // 3))
     random.Random(seed).shuffle(examples)  # Examples that are grouped by label teach less.
     rest = sorted(set(everything) - set(examples))
@@ -61,13 +62,24 @@ def assign_roles(
     if not raceable:
         raise InputError("Every open row is an example in the prompt already. Add rows.")
     if is_small or len(rest) < _FEWEST_ROWS_TO_DIVIDE:
-        return Roles(tuple(examples), raceable, rest)
+        return Roles(tuple(examples), apart or raceable, rest)
     in_order = sorted(raceable, key=lambda index: rows.topics[index][0])
     count = min(len(in_order), len(rest) // 2)
-    race = {in_order[index * len(in_order) // count] for index in range(count)}
+    race = set(apart) or {in_order[index * len(in_order) // count] for index in range(count)}
     learning = [index for index in rest if index not in race]
     random.Random(seed).shuffle(learning)
     return Roles(tuple(examples), sorted(race), learning)
+
+
+def _raced_conversations(rows: OpenRows, taken: set[int], is_small: bool) -> list[int]:
+    """The steps of half the conversations, or of all that are free. Empty for other rows.
+
+    A step shows the answers of those before it, so none may be an example while another is raced.
+    """
+    names = {row.conversation for row in rows.rows} - {""}
+    free = sorted(names - {rows.rows[index].conversation for index in taken})
+    raced = set(free if is_small else free[: len(names) // 2])
+    return [index for index, row in enumerate(rows.rows) if row.conversation in raced]
 
 
 def _choose_examples(

@@ -52,7 +52,7 @@ class OpenRows:
     def within(self, places: Sequence[int], room: int) -> Sequence[int]:
         """The first of these rows that fit so many tokens, and at least one."""
         for count, place in enumerate(places):
-            if (room := room - tokens(self.rows[place])) < 0:
+            if (room := room - tokens(self.rows[place].abridged)) < 0:
                 return places[: max(1, count)]
         return places
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from presto_prompt._data.example import Example
+from presto_prompt._data.readers.table import places
 from presto_prompt._errors import InputError
 from presto_prompt._models.base import Target
 from presto_prompt._settings.models import params_of
@@ -28,13 +29,22 @@ def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> l
     if settings.reasoning and is_used:
         raise InputError("--reasoning asks for an answer in text, not a tool call. Leave it out.")
     if target.takes_tools:
-        has_tools = any(row.tools for row in rows) or "tools" in params_of(settings)
-        if not has_tools and target.identity() is not None:  # A function may have its own.
+        if "tools" in params_of(settings) or target.identity() is None:  # It may have its own.
+            return []
+        bare = [row for row in rows if not row.tools]
+        remedy = (
+            "Give each a `tools` list, "
+            """or give all the same with --params '{"tools": [...]}'."""
+        )
+        if calling := [row for row in bare if any(map(read_calls, row.answers))] or (
+            bare if len(bare) == len(rows) else []
+        ):
             raise InputError(
-                "The rows have tool calls, but no tools to call. Give each row a `tools` list, "
-                """or give all the same with --params '{"tools": [...]}'."""
+                f"Rows have tool calls, but no tools to call ({_lines(calling)}). {remedy}"
             )
-        return []
+        return [f"Rows without tools cannot make a wrong call ({_lines(bare)}). {remedy}"] * bool(
+            bare and is_used
+        )
     remedy = (
         "Serve it with vLLM, llama-server or Ollama, and name that endpoint as the --target."
         if target.is_local
@@ -43,3 +53,7 @@ def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> l
     if is_used:
         raise InputError(f"The rows use tools, which {target.name} cannot be sent. {remedy}")
     return [f"The rows' tools are not sent to {target.name}. {remedy}"]
+
+
+def _lines(rows: Sequence[Example]) -> str:
+    return places("line", sorted({row.line or 0 for row in rows}))

@@ -192,7 +192,7 @@ def quoted(value: object) -> str:
 
 def show_input(row: Example, tokens: int = TOKENS_OF_A_ROW) -> str:
     """On one line, with the user's note on it."""
-    line = quoted(shortened(format_inputs(row.inputs), tokens))
+    line = quoted(shortened(format_inputs(row.abridged.inputs), tokens))
     return f"{line} (note: {quoted(shortened(row.note, tokens))})" if row.note else line
 
 

@@ -119,7 +119,7 @@ class GuideWriter:
             shown = self.rows.within(places, size // 2 if mistakes else size)
             question = self._question(shown, size, guide, mistakes, failed)
             (answer,) = self.author.write([question], limit, known=known, most_useful=limit // 2)
-            size_shown = sum(tokens(self.rows.rows[place]) for place in shown)
+            size_shown = sum(tokens(self.rows.rows[place].abridged) for place in shown)
             half = min(size, size_shown * (2 if mistakes or self.rejected else 1)) // 2
             is_too_dear = answer.failure == UNPAID and self.author.proposer.is_short_of_dollars
             if not (answer.failure == TOO_LONG or is_too_dear) or half < _FEWEST_TOKENS:

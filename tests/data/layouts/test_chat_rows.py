@@ -89,7 +89,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_tools_calls_and_results_are_read_in_any_form(load, form):
     offered, call, result = FORMS[form]
-    dataset = load([offered | {"messages": [*TALK, call, result, call]}])
+    dataset = load([offered | {"messages": [*TALK, call, result, call]}], steps=False)
     (row,) = dataset.examples
     linked = {"id": "call00001", "type": "function", "function": FUNCTION}
     assert sent(dataset) == [
@@ -106,7 +106,7 @@ def test_results_keep_their_ids_in_any_order(load):
     calls = [{"id": name, "function": FUNCTION} for name in "xy"]
     results = [{"role": "tool", "tool_call_id": name, "content": name} for name in "yx"]
     turns = [*TALK, {"role": "assistant", "tool_calls": calls}, *results, *REPLY]
-    assert sent(load([{"messages": turns, "tools": [TOOL]}]))[-2:] == results
+    assert sent(load([{"messages": turns, "tools": [TOOL]}]), -1)[-2:] == results
 
 
 def test_a_column_may_hold_the_calls(load):
@@ -186,7 +186,7 @@ def test_gemini_calls_and_results_are_read(load):
     call = gemini("model", {"functionCall": {"name": "f", "args": {"a": 1}}})
     result = gemini("user", {"functionResponse": {"name": "f", "response": {"ok": True}}})
     contents = [gemini("user", "Q"), call, result, call]
-    (row,) = load(
+    _, row = load(
         [{"contents": contents, "tools": [{"functionDeclarations": [declared]}]}]
     ).examples
     assert row.tools == {"tools": [TOOL]}

@@ -18,6 +18,7 @@ class Asked:
     group: str | None
     placeholders: Sequence[str]
     whole_answers: bool
+    steps: bool | None = None  # whether each turn of an agent is a row; None leaves it to the file
 
     @property
     def shown(self) -> Sequence[str]:

@@ -2,28 +2,31 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from presto_prompt._data.example import Conversation, fold
-from presto_prompt._data.layouts import tools
+from presto_prompt._data.layouts import tools, traces
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.layouts.messages import (
     answer_of,
     is_message,
-    read_message,
+    label_in,
     read_turns,
     reply_in,
     system_text,
+    weighted_turns,
 )
+from presto_prompt._data.layouts.tools import TOOLS
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Cells, Table
+from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
 from presto_prompt._tool_calls import NO_CALL, calls_text, read_calls
 
-TOOLS = "__tools"
-"""The cell that holds what is offered with a row's request."""
-
+_UNWEIGHTED = "__unweighted"  # the places of a row's turns that have no weight
+_REPLIES = "__replies of "  # the messages of a column's answer, if it has several
 _PROSE = re.compile(r" \S+ |[.!?]$|[^\x00-\x7f]")
 _SETTINGS = re.compile(
     r"model|temperature|top_[pk]|max_\w*tokens|stream|seed|stop|n|\w+_penalty|generation_?[cC]onfig"
@@ -47,7 +50,10 @@ def adapt(table: Table, asked: Asked) -> str | None:
     sends_tools = not any(map(asked.shows, tools.COLUMNS[:2]))
 
     def read(cells: Cells) -> list[Message]:
-        turns = read_turns(cells.get(column), column)
+        weighted = weighted_turns(cells.get(column), column)
+        turns = [turn for turn, _ in weighted]
+        weights = (has_weight for turn, has_weight in weighted if turn["role"] != "system")
+        cells[_UNWEIGHTED] = {n for n, has_weight in enumerate(weights) if not has_weight}
         told = [turn["content"] for turn in turns if turn["role"] == "system"]
         cells["system"] = "\n\n".join(told) or system_text(cells.get(system or ""))
         offered = tools.read_tools(cells) if sends_tools else None
@@ -61,7 +67,6 @@ def adapt(table: Table, asked: Asked) -> str | None:
     systems = {cells["system"] for _, cells in table.rows}
     is_shared = len(systems) == 1
     table.system = (systems.pop() or None) if is_shared else None
-    has_tools = any(TOOLS in cells for _, cells in table.rows)
     for (_, cells), turns in zip(table.rows, chats, strict=True):
         last = turns[-1] if turns else Message(role="", content="")
         if (ends_with_label and last["role"] == "assistant") or "tool_calls" in last:
@@ -69,6 +74,12 @@ def adapt(table: Table, asked: Asked) -> str | None:
             if answer is None:
                 cells["output"] = reply or (NO_CALL if TOOLS in cells else "")
                 table.answer = "output"
+    if sends_tools and any(
+        TOOLS in cells or f"{_REPLIES}{answer}" in cells for _, cells in table.rows
+    ):
+        chats = _steps(table, asked, column, chats, answer) or chats
+    has_tools = any(TOOLS in cells for _, cells in table.rows)
+    for (_, cells), turns in zip(table.rows, chats, strict=True):
         has_own = cells["system"] and not is_shared and not asked.shows("system")
         if has_own and (turns or not is_tuning):
             turns.insert(0, Message(role="system", content=cells["system"]))
@@ -85,6 +96,27 @@ def adapt(table: Table, asked: Asked) -> str | None:
     if not is_shared:
         table.notes.append("The system messages differ, so each row is sent with its own.")
     return layout
+
+
+def _steps(
+    table: Table, asked: Asked, column: str, chats: list[list[Message]], answer: str | None
+) -> list[list[Message]] | None:
+    """Beside an answer column the turns are only input, unless they were logged with it."""
+    shown = [n for n in table.columns if asked.shows(n) or names.is_companion(n)]
+    is_logged = answer is None or table.layout == "request log"
+    found = []
+    for (line, cells), turns in zip(table.rows, chats, strict=True):
+        given = cells[_UNWEIGHTED] if is_logged else set(range(len(turns)))
+        replies = cells.get(f"{_REPLIES}{answer}", [])
+        later = [turn for turn in replies[:-1] if turn["role"] != "system"]
+        turns = later if later and later[0]["role"] == "user" else turns + later
+        label = cell_text(cells.get(answer or "output"))
+        context = repr([cells.get(n) for n in shown if n != column and not names.is_system(n)])
+        found.append(traces.Trace(line, cells, turns, given, label, context))
+    steps = traces.split(table, found, answer or "output", asked.steps)
+    if steps and answer is None:
+        table.answer = "output"
+    return steps
 
 
 def _use_system_column(table: Table, asked: Asked, column: str | None) -> None:
@@ -105,8 +137,11 @@ def open_replies(table: Table, column: str) -> None:
     """Replace answers that are written as messages with the text of the reply."""
 
     def open_reply(cells: Cells) -> None:
-        if reply := reply_in(cells.get(column)):
-            cells[column] = answer_of(read_message(reply)[-1])
+        if reply_in(cell := cells.get(column)):
+            cells[column] = label_in(cell)
+            if isinstance(cell, list) and cell[1:]:
+                with suppress(InputError):  # The last reply is a label, whatever precedes it.
+                    cells[_REPLIES + column] = read_turns(cell, column)
 
     if all(not isinstance(cell, str) and reply_in(cell) for cell in table.sample(column)):
         table.map(open_reply)
@@ -164,8 +199,8 @@ def _words(text: str) -> str:
 def _read_calls(cells: Cells, column: str) -> None:
     """Write a label that is a reply or a list of calls in the form that is graded."""
     label = nested.parsed(cells.get(column))
-    if reply := reply_in(label):
-        cells[column] = answer_of(read_message(reply)[-1])
+    if reply_in(label):
+        cells[column] = label_in(label)
     elif calls := read_calls(label):
         cells[column] = calls_text(calls)
     elif label in ("", []):

@@ -1,6 +1,7 @@
 """Chat messages as OpenAI, Anthropic, Gemini, ShareGPT and LangChain write them, in one form."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 from presto_prompt._data.layouts.tools import call_message, link_results
@@ -17,26 +18,33 @@ _ROLES = {
     **dict.fromkeys(("user", "human", "example_user"), "user"),
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "ai", "model", "bot"), "assistant"),
     **dict.fromkeys(("example_assistant", "bard", "bing", "chatbot"), "assistant"),
-    **dict.fromkeys(("tool", "function", "observation"), "tool"),
+    **dict.fromkeys(("tool", "function", "observation", "function_call_output"), "tool"),
     "function_call": "call",
+    "reasoning": "thought",
 }
-_CONTENT_KEYS = ("content", "value", "text", "parts")
+_CONTENT_KEYS = ("content", "value", "text", "parts", "output")
 _CALL_KEYS = ("tool_calls", "function_call")
 
 
 def is_message(item: Any) -> bool:
     if not isinstance(item, Mapping) or _role(item) not in _ROLES:
         return False
-    return bool(_body(item).keys() & {*_CONTENT_KEYS, *_CALL_KEYS})
+    return bool(_body(item).keys() & {*_CONTENT_KEYS, *_CALL_KEYS, "call_id", "summary"})
 
 
 def reply_in(cell: Any) -> Mapping[str, Any] | None:
     value = nested.parsed(cell)
     last = value[-1] if isinstance(value, list) and value else value
-    is_reply = is_message(last) and _ROLES.get(_role(last)) == "assistant"
-    return (
-        last if is_reply and any(map(_body(last).get, ("content", "parts", *_CALL_KEYS))) else None
-    )
+    said = ("content", "parts", "call_id", *_CALL_KEYS)
+    return last if _is_models(last) and any(map(_body(last).get, said)) else None
+
+
+def label_in(cell: Any) -> str:
+    """The answer in a cell that ends with a reply. Responses spreads one over several items."""
+    value = nested.parsed(cell)
+    items = list(takewhile(_is_models, value[::-1])) if isinstance(value, list) else [value]
+    turns = read_turns([{**item, "weight": 1} for item in items[::-1]], "")
+    return answer_of(turns[-1]) if turns else ""
 
 
 def answer_of(reply: Message) -> str:
@@ -47,9 +55,14 @@ def answer_of(reply: Message) -> str:
 
 
 def read_turns(cell: Any, column: str) -> list[Message]:
+    return [turn for turn, _ in weighted_turns(cell, column)]
+
+
+def weighted_turns(cell: Any, column: str) -> list[tuple[Message, bool]]:
+    """Each turn, and whether it has weight, so that a model should learn it."""
     messages = nested.parsed(cell)
     if isinstance(messages, str) and names.is_input(column):
-        return [Message(role="user", content=cell_text(messages))]
+        return [(Message(role="user", content=cell_text(messages)), True)]
     if messages is None or messages == "":
         return []
     if not isinstance(messages, list | tuple) or not all(isinstance(m, Mapping) for m in messages):
@@ -58,13 +71,17 @@ def read_turns(cell: Any, column: str) -> list[Message]:
     if messages and messages[-1].get("weight") == 0 and reply_in(messages[-1]):
         good = [n for n, m in enumerate(messages, 1) if reply_in(m) and m.get("weight") != 0]
         messages = messages[: max(good, default=-1)]
-    turns: list[Message] = []
-    for turn in (turn for message in messages for turn in read_message(message)):
-        if "tool_calls" in turn and not turn["content"] and turns and "tool_calls" in turns[-1]:
-            turns[-1]["tool_calls"] += turn["tool_calls"]  # Calls made at once, a message each.
-        else:
-            turns.append(turn)
-    link_results(turns)
+    turns: list[tuple[Message, bool]] = []
+    for message in messages:
+        for turn in read_message(message):
+            has_weight = message.get("weight") != 0
+            if "tool_calls" in turn and turns and turns[-1][0]["role"] == "assistant":
+                first, had_weight = turns.pop()  # One turn, with a message for each of its parts.
+                turn["content"] = "\n\n".join(filter(None, (first["content"], turn["content"])))
+                turn["tool_calls"][:0] = first.get("tool_calls", ())
+                turn, has_weight = first | turn, has_weight and had_weight
+            turns.append((turn, has_weight))
+    link_results([turn for turn, _ in turns])
     return turns
 
 
@@ -74,12 +91,14 @@ def read_message(message: Mapping[str, Any]) -> list[Message]:
     if (role := _ROLES.get(_role(message))) is None:
         named = quoted([_role(message)])
         raise InputError(f"a message has the role {named}. Use system, user, assistant or tool.")
+    if role == "thought":
+        return []
     content = next((body[key] for key in _CONTENT_KEYS if body.get(key) is not None), None)
     if role == "tool" and body.get("parts") is None:
-        return [_result(content, body.get("tool_call_id"))]
+        return [_result(content, body.get("tool_call_id") or body.get("call_id"))]
     given = next(filter(None, (nested.parsed(body.get(key)) for key in _CALL_KEYS)), None)
     if role == "call":
-        given, content = given or content, None
+        given, content = given or content or {**body, "id": body.get("call_id")}, None
     uses: list[Any] = []
     texts, turns = [], []
     for part in _parts(content):
@@ -134,7 +153,7 @@ def _parts(content: Any) -> list[Any]:
 
 def _result(content: Any, call: Any) -> Message:
     is_in_parts = isinstance(content, list) and all(
-        isinstance(part, Mapping) and part.get("type") == "text" for part in content
+        isinstance(part, Mapping) and part.get("type") in ("text", "input_text") for part in content
     )
     text = "\n".join(map(_text_of, content)) if content and is_in_parts else cell_text(content)
     return Message(role="tool", content=text, tool_call_id=cell_text(call))
@@ -147,6 +166,10 @@ def _text_of(part: Any) -> str:
         if part.get(key) is not None:
             return cell_text(part[key])
     raise InputError("a message has a part that is not text, such as an image. Remove it.")
+
+
+def _is_models(item: Any) -> bool:
+    return is_message(item) and _ROLES[_role(item)] in ("assistant", "call", "thought")
 
 
 def _role(message: Mapping[str, Any]) -> str:

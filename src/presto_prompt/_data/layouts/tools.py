@@ -11,6 +11,9 @@ from presto_prompt._errors import InputError
 from presto_prompt._messages import Message, Tools
 from presto_prompt._tool_calls import ToolCall
 
+TOOLS = "__tools"
+"""The cell that holds what is offered with a row's request."""
+
 COLUMNS = ("tools", "functions", "tool_choice", "parallel_tool_calls")
 _TYPE = re.compile(r'"type": "(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN)"')
 
@@ -22,8 +25,19 @@ def read_tools(cells: Mapping[str, Any]) -> Tools | None:
         return None
     listed = listed if isinstance(listed, list) else [listed]
     defined = [_definition(function) for tool in listed for function in _declared(tool)]
-    settings = zip(COLUMNS[2:], others, strict=True)
+    settings = zip(COLUMNS[2:], (_choice(others[0]), others[1]), strict=True)
     return {"tools": defined} | {name: value for name, value in settings if value not in (None, "")}
+
+
+def offered_for(reply: Message, offered: Tools) -> Tools:
+    """Without a `tool_choice` that forbids this reply, and so was meant for another turn."""
+    called = {call["function"]["name"] for call in reply.get("tool_calls", ())}
+    match offered.get("tool_choice"):
+        case {"function": {"name": str(name)}}:
+            is_allowed = called == {name}
+        case choice:
+            is_allowed = choice != ("none" if called else "required")
+    return {key: value for key, value in offered.items() if is_allowed or key != "tool_choice"}
 
 
 def call_message(text: str, calls: Sequence[ToolCall]) -> Message:
@@ -53,6 +67,16 @@ def link_results(turns: Sequence[Message]) -> None:
             if turn["tool_call_id"] not in unanswered:
                 turn["tool_call_id"] = unanswered[0]
             unanswered.remove(turn["tool_call_id"])
+
+
+def _choice(choice: Any) -> Any:
+    """Anthropic and Responses have their own forms of `tool_choice`."""
+    match choice:
+        case {"type": "tool" | "function", "name": name}:
+            return {"type": "function", "function": {"name": name}}
+        case {"type": "auto" | "none" | "any" as kind}:
+            return "required" if kind == "any" else kind
+    return choice
 
 
 def _declared(tool: Any) -> list[Any]:
