@@ -265,7 +265,7 @@ class Caller:
                     raise CallError("The run is stopping.", "unsent")
                 sent = (clock := asyncio.get_running_loop().time)()
                 reply = await self.target.complete(request)
-                self._accounts.pace.add(self._role, clock() - sent)
+                self._accounts.pace.add(self._role, seconds := clock() - sent)
             except CallError as error:
                 budget.settle(call, "failed", billed=error.spent, cost=call.cost)
                 self._classify(error, entered)
@@ -275,6 +275,8 @@ class Caller:
                 raise
             if reply.cost is None and call.cost is not None:
                 reply = replace(reply, cost=call.cost)
+            if reply.seconds is None and not reply.answered_with_error:
+                reply = replace(reply, seconds=seconds)
             call.reply = reply
             state = "answered" if key else "discarded"
             # No reserve is kept for a free model, so only replies that the run uses may count.

@@ -213,7 +213,7 @@ def checksum_of(row: tuple[object, ...]) -> int:
 
 def dump_reply(reply: Reply) -> str:
     fields = vars(reply).items()
-    return json.dumps({k: v for k, v in fields if v is not None or not k.endswith("_cost")})
+    return json.dumps({k: v for k, v in fields if v is not None or k == "cost"})
 
 
 def load_reply(text: str) -> Reply:

@@ -20,6 +20,7 @@ from presto_prompt._metrics.structured import keys_of
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._settings.models import Models
+from presto_prompt._settings.requirement import Requirement
 
 Gap = Literal["outage", "rejected", "truncated", "ungraded"]
 
@@ -76,6 +77,13 @@ class Rollout:
         return replace(self, grade=Grade(0.0, f"There is no reply: {GAPS['rejected']}."))
 
     @property
+    def seconds(self) -> float | None:
+        """The time of the program's own calls, one after another. None if any is unknown."""
+        replies = [step.reply for step in self.steps] or [self.reply or Reply("")]
+        times = [reply.seconds for reply in replies if reply.seconds is not None]
+        return sum(times) if len(times) == len(replies) else None
+
+    @property
     def usage(self) -> Usage:
         """What the program's own calls took. Grading is no part of it."""
         return sum((Usage.of(step.reply) for step in self.steps), Usage())
@@ -96,6 +104,7 @@ class Evaluator:
     sample: int = 0
     """Requests with another number are bought again."""
     limits_used: set[int] = field(default_factory=set)
+    requirements: tuple[Requirement, ...] = ()
     unreadable: set[str] = field(default_factory=set)
     """The keys of the replies in which the metric found no answer."""
 

@@ -9,8 +9,10 @@ import numpy as np
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels, class_of
 from presto_prompt._eval.paired import Paired
+from presto_prompt._eval.requirements import Measured, measure_arm
 from presto_prompt._eval.verdict import Comparison, Verdict, compare
 from presto_prompt._metrics import Metric, collapsed_classes, content_score, label_set, one_answer
+from presto_prompt._settings.requirement import Requirement
 
 _PRICE_RATIOS = (1, 10)  # the least and the most that an output token costs, in input tokens
 
@@ -23,6 +25,7 @@ class Judgement:
     content: Comparison | None  # crediting a right answer in any form, if that changes a score
     commonest: tuple[str, float] | None  # the commonest label, and the score of always giving it
     collapsed: list[str]  # a sentence for each class whose recall collapsed
+    measured: list[tuple[Measured, Measured]]  # each requirement, for the baseline and the winner
 
 
 def judge(
@@ -32,28 +35,32 @@ def judge(
     look: int,
     margin: float | None,
     has_two_models: bool = False,
+    requirements: Sequence[Requirement] = (),
 ) -> Judgement:
     """With a `margin`, a winner that is known to cost less need only be no worse than that."""
     comparison, commonest = test.compare(-1, look), _commonest(test, open_rows)
     baseline, winner = (_content_scores(test, metric, arm) for arm in (0, -1))
-    content = None
+    old, new = (measure_arm(requirements, metric, test, arm) for arm in (0, -1))
+    content, measured = None, list(zip(old, new, strict=True))
     if (baseline, winner) != (test.scores(0), test.scores(-1)):
         content = compare(winner, baseline, test.weights, test.clusters)
     if len(test.rollouts) == 1:
         comparison = replace(comparison, interval=(0.0, 0.0))
-        return Judgement(comparison, "keep", None, content, commonest, [])
+        return Judgement(comparison, "keep", None, content, commonest, [], measured)
 
     verdict, objection = comparison.verdict, None
     if margin is not None and _saves(test, has_two_models):
         verdict = at_no_loss(comparison, margin)
-    if answer := one_answer(metric, test.outputs(-1), test.rows, test.scores(-1)):
+    if broken := [each.in_words("it") for each in new if each.met is False]:
+        verdict, objection = "keep", ", and ".join(broken)
+    elif answer := one_answer(metric, test.outputs(-1), test.rows, test.scores(-1)):
         verdict, objection = "keep", f'it answers "{answer}" to nearly everything'
     elif content is not None and content.gain < -(margin or 0) < comparison.gain:
         verdict, objection = "keep", "its replies have a better form, but are right less often"
     elif verdict == "cheaper" and comparison.score <= max(margin or 0, (commonest or ("", 0))[1]):
         verdict, objection = "keep", "a prompt that does nothing useful would score as well"
     collapsed = collapsed_classes(metric, test.rows, winner, baseline)
-    return Judgement(comparison, verdict, objection, content, commonest, collapsed)
+    return Judgement(comparison, verdict, objection, content, commonest, collapsed, measured)
 
 
 def at_no_loss(comparison: Comparison, margin: float) -> Verdict:

@@ -33,6 +33,7 @@ class Paired:
     clusters: list[int]  # Rows with the same number count once in an interval.
     dropped: int
     refused: list[Example]  # the dropped rows that were refused on every side
+    unscored: Sequence[tuple[Example, list[Rollout]]] = ()  # each dropped row, with its sides
 
     def scores(self, arm: int) -> list[float]:
         return [rollout.score for rollout in self.rollouts[arm]]
@@ -84,6 +85,7 @@ def score_paired(
         [clusters[row] for row in kept],
         len(scored) - len(kept),
         [rows[row] for row in sorted(scored) if _is_refused(scored[row])],
+        [(rows[row], scored[row]) for row in sorted(scored.keys() - kept)],
     )
 
 

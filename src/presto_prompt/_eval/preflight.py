@@ -14,6 +14,7 @@ from presto_prompt._eval.estimate import Estimator
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import FunctionProgram, OwnClientProgram
 from presto_prompt._eval.program import Program, TwoStages
+from presto_prompt._eval.requirements import check_names
 from presto_prompt._eval.room import ROOM_FOR_THOUGHTS, ask_with_room, most_tokens
 from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._metrics import check_metric, infer_answer_field
@@ -105,6 +106,7 @@ def preflight(
         # Only a local model's reply is begun with the cue. Others may restate much before it.
         program = replace(program, answer_max_tokens=min(for_a_label, limit))
 
+    evaluator = _with_requirements(evaluator, settings, texts, rows, labelled, infer)
     evaluator, grade = _with_judge_limit(
         replace(evaluator, program=program, gives_room=not fixed), texts[0], rows[0]
     )
@@ -155,6 +157,7 @@ def _check_function(
         program = replace(program, calls=math.ceil(len(asked) / len(rows)))
     evaluator = replace(evaluator, program=program, gives_room=not fixed)
     evaluator = _with_answer_field(evaluator, settings, texts, rows, labelled)
+    evaluator = _with_requirements(evaluator, settings, texts, rows, labelled, True)
     evaluator, grade = _with_judge_limit(evaluator, texts[0], rows[0])
     written = round(fmean(reply.output_tokens for reply in replies)) if replies else None
     judge = evaluator.judge.target if evaluator.judge else None
@@ -186,6 +189,20 @@ def _with_answer_field(
         return evaluator
     evaluator.session.note(f"Your prompt answers in JSON, so its field {field} is graded.")
     return replace(evaluator, metric=resolve.make_metric(settings, labelled, field))
+
+
+def _with_requirements(
+    evaluator: Evaluator,
+    settings: Scoring,
+    texts: list[str],
+    rows: Sequence[Example],
+    labelled: Sequence[Example],
+    checks: bool,
+) -> Evaluator:
+    if (requirements := settings.requirements) and checks:
+        replies = list(zip(texts, rows, strict=True))
+        evaluator.session.wait_for(check_names(requirements, evaluator.metric, replies, labelled))
+    return replace(evaluator, requirements=requirements)
 
 
 def _with_json_keys(evaluator: Evaluator, texts: list[str], has_prompt: bool) -> Evaluator:

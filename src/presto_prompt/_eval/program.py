@@ -36,7 +36,8 @@ class Trace:
     @classmethod
     def of(cls, output: str, steps: tuple[Step, ...], error: str | None = None) -> "Trace":
         """Where the answer is what a function returned, and no model's reply."""
-        return cls(output, Reply(output, "ok" if output else "empty"), steps, error)
+        reply = Reply(output, "ok", seconds=0.0) if output else Reply("", "empty")
+        return cls(output, reply, steps, error)
 
 
 Render = Callable[[Prompt, Example], list[Message]]

@@ -10,6 +10,7 @@ from presto_prompt._calls.ledger import Ledger
 from presto_prompt._calls.session import Session
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._eval.usage import Usage
+from presto_prompt._history.breaches import Breaches
 from presto_prompt._history.candidates import Candidates, Origin, Round
 from presto_prompt._search.base import Search, Trial
 
@@ -39,7 +40,10 @@ class History:
         candidates: Candidates,
         make_search: Callable[["History"], Search],
         ledger: Ledger | None = None,
+        breaches: Breaches | None = None,
     ) -> None:
+        self.breaches = breaches
+        """Set in a run that has requirements."""
         self.candidates, self._make_search, self._ledger = candidates, make_search, ledger
         self.trials: list[tuple[Trial, list[float]]] = []
         """Every trial that was scored, in order, with its scores."""
@@ -88,6 +92,7 @@ class History:
     def search(self) -> Search:
         if self._search is None:
             self._search = self._make_search(self)
+            self._search.excess = self.breaches.excess if self.breaches else {}
             for trial, scores in self.trials:
                 self._search.tell(trial, scores)
         return self._search
@@ -95,7 +100,7 @@ class History:
     @property
     def leader(self) -> int | None:
         """A search that was closed without scores of its own keeps the winner that it names."""
-        return self.search.best() if self.trials else self._named_winner
+        return self.search.best_allowed() if self.trials else self._named_winner
 
     @property
     def spent(self) -> int:
@@ -123,7 +128,7 @@ class History:
 
     def ranking(self) -> list[int]:
         """The scored candidates, the leader first."""
-        return self.search.ranking() if self.trials else []
+        return sorted(self.search.ranking(), key=self.search.breach) if self.trials else []
 
     def show_leader(self, session: Session) -> None:
         if self.curve:
@@ -168,6 +173,9 @@ class History:
             "usage": [astuple(rollout.usage) if rollout.steps else None for rollout in rollouts],
             "calls": len(self._ledger.replies) if self._ledger else self.told + len(pairs),
         }
+        if self.breaches:
+            measured = zip(pairs, rollouts, strict=True)
+            told["measures"] = [self.breaches.measure(row, r) for (_, row), r in measured]
         if self._ledger and (refused := [n for n, r in enumerate(rollouts) if r.gap == "rejected"]):
             told["refused"] = [(index, rollouts[index].keys[-1]) for index in refused]
         if self._ledger and len(self.pending) > 1:
@@ -195,6 +203,9 @@ class History:
         self._drawn_on.update(told.get("keys", ()))
         void = {index for index, key in told.get("refused", ()) if self._was_discarded(key)}
         scores = (math.nan if s is None or n in void else s for n, s in enumerate(told["scores"]))
+        if self.breaches:
+            measured = enumerate(zip(pairs_of(batch), told["measures"], strict=True))
+            self.breaches.add([each for n, each in measured if n not in void])
         for trial in batch:
             self.trials.append((trial, list(islice(scores, len(trial.rows)))))
             search.tell(*self.trials[-1])
@@ -205,7 +216,7 @@ class History:
                 self._usage.setdefault(number, []).append(Usage(*usage))
         self.dead_rows |= {row for row, lost in zip(rows, told["outages"], strict=True) if lost}
         self.told += len(rows)
-        if (best := search.best()) is not None:
+        if (best := search.best_allowed()) is not None:
             self.curve.append(
                 CurvePoint(calls=told["calls"], candidate=best, score=search.mean(best))
             )

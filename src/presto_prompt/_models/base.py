@@ -59,6 +59,8 @@ class Reply:
     answered_with_error: bool = False
     warm_cost: float | None = None
     cold_cost: float | None = None
+    seconds: float | None = field(default=None, compare=False)
+    """How long the attempt that gave it took. None for an error, and from an earlier release."""
 
 
 def oversized(limit: str = f"{LONGEST_REPLY:,} characters", **usage: Any) -> Reply:

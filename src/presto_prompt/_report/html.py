@@ -124,6 +124,8 @@ def _environment() -> "jinja2.Environment":
         percent=text.percent,
         points=text.points,
         dollars=text.dollars,
+        figure=text.figure,
+        standing=text.standing,
         one_line=text.one_line,
         number="{:,.0f}".format,
         clip=_clip,

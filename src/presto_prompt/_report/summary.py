@@ -15,10 +15,12 @@ from presto_prompt._report.text import (
     counted,
     dollars,
     duration,
+    figure,
     one_line,
     percent,
     points,
     printable,
+    standing,
 )
 from presto_prompt._run.confirm import flags_to_repeat
 from presto_prompt._run.evaluate import Evaluated
@@ -88,6 +90,8 @@ def headline(record: Record) -> str:
         return f"The new instruction beats {rival} on rows that the search never saw."
     if record.verdict == "unclear":
         return f"The new instruction scored above {rival}, but the gain could be luck."
+    if not record.has_new_winner and record.requirements:
+        return "No candidate both met the requirements and beat your prompt in the search."
     if not record.has_new_winner:
         return "No candidate beat your prompt in the search."
     return f"The best candidate did no better than {rival} on rows that the search never saw."
@@ -102,6 +106,8 @@ def _headline_on_cost(record: Record, margin: float) -> str:
     saves = "saves nothing" if record.saving and record.saving.cost else "has no known saving"
     if record.verdict == "improved":
         return f"{new} beats {old} on rows that the search never saw, but {saves}."
+    if not record.has_new_winner and record.requirements:
+        return "No cheaper prompt both met the requirements and did as well as yours in the search."
     if not record.has_new_winner:
         return "No cheaper prompt did as well as yours in the search."
     if record.test and record.test.interval[0] > -margin:
@@ -122,6 +128,13 @@ def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
     keep = "Keep your prompt" if record.template.rule != "none" else "Wait"
     if test is None:
         return [("Mend what stopped it, then run it again. Nothing stored is paid for twice.", "")]
+    is_broken = any(entry.baseline_met is False for entry in record.requirements)
+    if is_broken and record.recommended == record.details.baseline:
+        broken = "The baseline breaks a requirement"
+        if record.has_new_winner and not test.objection:
+            choice = f"{broken}, and the best candidate does not. If its score will do:"
+            return [(choice, f"presto export {run} --winner")]
+        return [(f"{broken}, and nothing can replace it. Try another prompt or model.", "")]
     content = test.content if record.verdict != "cheaper" else None
     if content and content["baseline"] > content["score"]:
         sentence = record.details.format_sentence or "Reply with the answer alone."
@@ -173,6 +186,24 @@ def context_of(record: Record) -> list[tuple[str, str]]:
     return entries
 
 
+def _measures(record: Record) -> list[tuple[str, str]]:
+    """Each named score and each requirement, after a heading."""
+
+    def beside(baseline: str, winner: str) -> str:
+        return f"{winner}; baseline {baseline}" if record.has_new_winner else winner
+
+    entries = []
+    for name, means in record.named_scores.items():
+        values = beside(figure(means["baseline"]), figure(means["winner"]))
+        entries.append(("Mean", f"{one_line(name, 40)}: {values}"))
+    for entry in record.requirements:
+        values = beside(
+            standing(entry.baseline, entry.baseline_met), standing(entry.winner, entry.met)
+        )
+        entries.append(("Required", f"{one_line(entry.requirement, 80)}: {values}"))
+    return entries
+
+
 def _saving_in_words(saving: Saving) -> str:
     """A smaller model may cost less and still read more tokens."""
     tokens, cost = saving.tokens, saving.cost
@@ -218,6 +249,7 @@ def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
             interval = f"{interval_name(record)} {low} to {high}"
             lines.append(f"Gain        {points(test.gain)} points ({interval})")
         lines += [_entry(heading, text) for heading, text in context_of(record)]
+        lines += [_entry(heading, text) for heading, text in _measures(record)]
     # Where the prompt shrank, the measured saving stands in place of this estimate.
     if record.has_new_winner and not (record.saving and record.added_tokens < 0):
         lines.append(f"Length      about {record.added_tokens:+,} tokens in each call")

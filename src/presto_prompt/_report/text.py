@@ -27,6 +27,18 @@ def points(gain: float) -> str:
     return f"{100 * gain:+.1f}"
 
 
+def figure(value: float | None) -> str:
+    """A mean of any size."""
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def standing(value: float | None, met: bool | None) -> str:
+    """A mean, and whether it meets its requirement."""
+    return "not measured" if met is None else f"{figure(value)} ({'met' if met else 'broken'})"
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "price unknown"

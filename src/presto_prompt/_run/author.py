@@ -27,7 +27,8 @@ def open_author(job: Job, evaluator: Evaluator, allocation: Allocation) -> Autho
         params["tools"] = list(tools.values())
     target = job.models.target
     name = None if target.identity() is None else f"the model {target.name.partition(':')[2]}"
-    briefing = brief(task.own, name, evaluator.metric, params, settings.guidance, task.max_length)
+    metric, required = evaluator.metric, evaluator.requirements
+    briefing = brief(task.own, name, metric, params, settings.guidance, task.max_length, required)
     inputs = [text for row in task.read_rows for text in row.inputs.values()]
     wishes = "\n".join(filter(None, [settings.guidance, evaluator.metric.rubric]))
     author = Author(session, proposer, briefing, task.own, inputs, task.privacy, wishes)

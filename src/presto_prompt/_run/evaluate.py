@@ -20,6 +20,7 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, Paired, score_paired
 from presto_prompt._eval.preflight import first_rows, preflight
 from presto_prompt._eval.program import program_of
+from presto_prompt._eval.requirements import check_labels
 from presto_prompt._eval.usage import Usage
 from presto_prompt._eval.verdict import Comparison, mean_with_interval
 from presto_prompt._hashing import digest
@@ -131,6 +132,7 @@ def prepare(settings: Evaluate) -> EvaluationJob:
     if run and record:
         rows = fresh_rows(rows, record, Task.read(run), warnings)
     metric = resolve.make_metric(settings, rows, implied=dataset.metric)
+    check_labels(settings.requirements, metric, dataset.examples)
     warnings += doubtful_labels(metric, rows)
     cue = resolve.answer_cue(settings, metric, rows)
 

@@ -12,6 +12,7 @@ from presto_prompt._eval.agreement import to_grade
 from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.functions import MOST_CALLS_OF_A_ROW, program_of_function
 from presto_prompt._eval.program import Program, program_of
+from presto_prompt._eval.requirements import check_labels
 from presto_prompt._hashing import digest
 from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
@@ -87,6 +88,7 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
     target = make_target_of(settings, settings.target, own)
     task = _task_for(settings, target, folder)
     metric = resolve.restore_metric(settings, task)
+    check_labels(settings.requirements, metric, task.open_rows + task.test)
     models = Models(
         target,
         make_judge(settings, metric),

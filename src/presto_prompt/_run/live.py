@@ -12,6 +12,7 @@ from presto_prompt._data.exemplars import class_numbers
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._eval.evaluator import Rollout, explain_gaps
 from presto_prompt._eval.preflight import Checked
+from presto_prompt._history.breaches import Breaches
 from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History, pairs_of
 from presto_prompt._prompt.bank import Bank
@@ -74,7 +75,11 @@ class LiveSearch:
         self.composer = composer = Composer(
             task.labels, task.format_sentence, task.max_length, task.privacy, staying
         )
-        self.history = History(Candidates(task.own, task.banks), self._make_search, session.ledger)
+        required, metric = self._evaluator.requirements, self._evaluator.metric
+        breaches = Breaches(required, metric, self._rows) if required else None
+        self.history = History(
+            Candidates(task.own, task.banks), self._make_search, session.ledger, breaches
+        )
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
         )

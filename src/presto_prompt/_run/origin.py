@@ -49,6 +49,8 @@ def settings_of(settings: Optimize) -> dict[str, Any]:
     }
     for name in ("seed", "max_length", "reasoning", "grow", "guidance", "personal_data"):
         given[f"--{name.replace('_', '-')}"] = getattr(settings, name)
+    if settings.require:
+        given["--require"] = list(map(str, settings.requirements))
     if settings.runtime:
         given["--runtime"] = True
     return {name: digest(value) for name, value in given.items()}

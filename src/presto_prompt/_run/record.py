@@ -46,6 +46,18 @@ class TestSummary(Stored):
     objection: str | None = None  # why the winner is not recommended, whatever its score
 
 
+class RequirementRecord(Stored):
+    """As measured on the test rows. `met` is the winner's, and None if no row could show it."""
+
+    requirement: str
+    name: str
+    bound: float
+    baseline: float | None
+    winner: float | None
+    met: bool | None
+    baseline_met: bool | None
+
+
 class CandidateRecord(Stored):
     instruction: str
     origin: Origin
@@ -74,6 +86,7 @@ class Side(Stored):
     outcome: str  # ok, empty, refusal, filtered or truncated
     score: float
     feedback: str = ""  # from the metric or the judge
+    named_scores: dict[str, float] = {}
     steps: list[StepRecord] = []  # of a user's function
     label: str  # the reply as the metric reads it
     input_tokens: int
@@ -208,6 +221,8 @@ class Record(Stored):
     cost: float | None
     stop_reason: StopReason
     warnings: list[str]
+    named_scores: dict[str, dict[str, float | None]] = {}  # the `baseline` and `winner` means
+    requirements: list[RequirementRecord] = []
     frontier: list[FrontierPoint] = []
     saving: Saving | None = None
     cut: list[str] = []  # under --goal cheaper, the sections that the winner lacks
@@ -317,6 +332,7 @@ class Record(Stored):
             "gain": test and test.gain,
             "interval": test and test.interval,
             "rows": test and test.rows,
+            "requirements": [entry.model_dump() for entry in self.requirements],
             "price": warm,
             "cold_price": cold,
             "date": self.details.date,

@@ -14,6 +14,7 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.judgement import Judgement, judge
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
+from presto_prompt._eval.requirements import named_scores
 from presto_prompt._history.history import History
 from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
@@ -63,7 +64,8 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
     judgement, suspects = None, []
     if test is not None and (evaluator := reached.evaluator) is not None and search is not None:
         rows, look, is_moved = job.task.open_rows, reached.looks.number, bool(job.models.baseline)
-        judgement = judge(test, evaluator.metric, rows, look, _margin(job), is_moved)
+        required = evaluator.requirements
+        judgement = judge(test, evaluator.metric, rows, look, _margin(job), is_moved, required)
         suspects = suspect_labels(job.task, search.history, evaluator, test)
     billed = session.budget.billed()
     return schema.Record(
@@ -73,6 +75,8 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         cost=billed.cost if session.is_priced else None,
         stop_reason=reached.stop_reason,
         warnings=job.warnings + session.notes + _warnings(job, session, reached, judgement),
+        named_scores=_named_scores(test, reached.evaluator) if test and reached.evaluator else {},
+        requirements=_requirements(judgement) if judgement else [],
         frontier=frontier(search.history) if search and winner else [],
         saving=_saving(test) if test else None,
         cut=_cut(job.task.baseline, winner, search.composer)
@@ -175,6 +179,26 @@ def _test_summary(judgement: Judgement, test: Paired, looks: Looks) -> schema.Te
     )
 
 
+def _named_scores(test: Paired, evaluator: Evaluator) -> dict[str, dict[str, float | None]]:
+    old, new = (named_scores(evaluator.requirements, evaluator.metric, test, n) for n in (0, -1))
+    return {name: {"baseline": old[name], "winner": new[name]} for name in new}
+
+
+def _requirements(judgement: Judgement) -> list[schema.RequirementRecord]:
+    return [
+        schema.RequirementRecord(
+            requirement=new.requirement,
+            name=new.name,
+            bound=new.bound,
+            baseline=old.value,
+            winner=new.value,
+            met=new.met,
+            baseline_met=old.met,
+        )
+        for old, new in judgement.measured
+    ]
+
+
 def _warnings(
     job: Job, session: Session, reached: Reached, judgement: Judgement | None
 ) -> list[str]:
@@ -188,6 +212,7 @@ def _warnings(
         found += warnings.of_judgement(judgement, reached.evaluator.metric)
         found += warnings.of_low_scores(reached.test, reached.evaluator.metric, "the baseline")
         found += warnings.of_unscored(search.history)
+        found += warnings.of_breaches(search.history)
         found += filter(None, [search.why_nothing_was_written()])
     if search is not None:
         found += warnings.of_curve(search.history.curve)

@@ -68,6 +68,11 @@ def of_judgement(judgement: Judgement, metric: Metric) -> Iterator[str]:
     comparison = judgement.comparison
     if judgement.objection:
         yield f"The winner is not recommended, because {judgement.objection}."
+    for old, new in judgement.measured:
+        if new.met is None:
+            yield f"In the test, {new.in_words('the winner')}."
+        elif old.met is False:
+            yield f"In the test, {old.in_words('the baseline itself')}."
     yield from judgement.collapsed
     if judgement.commonest is None or not metric.must_equal_label:
         return
@@ -98,6 +103,16 @@ def of_unscored(history: History) -> Iterator[str]:
     given = [n for n, candidate in enumerate(history.candidates) if candidate.origin == "given"]
     if (scored := sum(number in history.search.scores for number in given)) < len(given):
         yield f"The search scored a sample of {scored:,} of your {len(given):,} candidates."
+
+
+def of_breaches(history: History) -> Iterator[str]:
+    """Why a candidate with a higher score did not win."""
+    search, leader = history.search, history.leader
+    if history.breaches and leader is not None:
+        higher = (c for c in history.ranking() if search.mean(c) > search.mean(leader))
+        if any(search.breach(c) > search.breach(leader) for c in higher):
+            passed = "A prompt with a higher score in the search was passed over."
+            yield " ".join([passed, *history.breaches.in_words()])
 
 
 def of_writer(history: History, writer: str) -> Iterator[str]:

@@ -11,6 +11,8 @@ from presto_prompt._errors import InputError
 from presto_prompt._search.workshop import Workshop
 
 _ROWS_OF_A_PERFECT_SCORE = 100
+SURE = 2.0
+"""The standard errors by which a requirement is clearly broken, or clearly met."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +94,8 @@ class Search(ABC):
         self.problem = problem
         self.scores: dict[int, dict[int, float]] = {}
         """scores[candidate][row], for all that was told. NaN is a row that could not be scored."""
+        self.excess: Mapping[int, float] = {}
+        """Under requirements, the most standard errors by which a candidate is past a bound."""
         self._weights = np.ones(problem.rows) if problem.weights is None else problem.weights
         self._row_order: list[int] = (
             np.random.default_rng(problem.seed).permutation(problem.rows).tolist()
@@ -119,6 +123,17 @@ class Search(ABC):
     def best(self) -> int | None:
         """The candidate to recommend now, or None before any score."""
 
+    def breach(self, candidate: int) -> int:
+        """0 if it meets the requirements so far, 1 if it breaks one, and 2 if clearly so."""
+        excess = self.excess.get(candidate, 0)
+        return (excess > 0) + (excess > SURE)
+
+    def best_allowed(self) -> int | None:
+        """The best, unless another stands better against the requirements."""
+        if (best := self.best()) is None or not self.breach(best):
+            return best
+        return min([best, *self.ranking()], key=self.breach)
+
     def ranking(self) -> list[int]:
         """The scored candidates, the best first."""
         scored = [candidate for candidate in self.scores if not np.isnan(self.mean(candidate))]
@@ -128,7 +143,9 @@ class Search(ABC):
     def is_unbeatable(self) -> bool:
         """Whether the best has a perfect score on so many rows that more could show nothing."""
         best, enough = self.best(), min(self.problem.rows, _ROWS_OF_A_PERFECT_SCORE)
-        return best is not None and len(self.scores[best]) >= enough and self.mean(best) == 1
+        if best is None or self.breach(best):
+            return False
+        return len(self.scores[best]) >= enough and self.mean(best) == 1
 
     def mean(self, candidate: int) -> float:
         """The candidate's weighted mean over the rows scored so far, NaN if there are none."""

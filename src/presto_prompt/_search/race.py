@@ -7,7 +7,7 @@ from math import isnan
 import numpy as np
 
 from presto_prompt._errors import InputError
-from presto_prompt._search.base import Problem, Search, Trial
+from presto_prompt._search.base import SURE, Problem, Search, Trial
 from presto_prompt._search.evidence import Evidence, weigh
 from presto_prompt._search.prior import Prior
 from presto_prompt._search.row_order import RowOrder
@@ -122,16 +122,16 @@ class Race(Search):
         if not ranking or costs is None:
             return next(iter(ranking), None)
         # One that ties with a tie of the leader's will do, unless it trails the leader.
-        leader, *others = ranking
+        leader, *others = (c for c in ranking if self.breach(c) == self.breach(ranking[0]))
         level = [leader, *(c for c in others if self._rows_to_tie(c, leader, 0) is not None)]
         ties = [c for c in level if self._ties(c, leader)]
         cheaper = (c for c in level if any(self._ties(c, tie) for tie in ties[:_MOST_TIES]))
         return min(cheaper, key=costs.__getitem__)
 
     def ranking(self) -> list[int]:
-        """The scored candidates by μ - σ, the leader first."""
+        """The scored candidates by μ - σ, the leader first. A breach counts before that."""
         seen, floor = self._believe()[0], self._floor()
-        return sorted(seen, key=lambda candidate: -floor[candidate])
+        return sorted(seen, key=lambda candidate: (self.breach(candidate), -floor[candidate]))
 
     def _ties(self, candidate: int, leader: int) -> bool:
         """A tie on few rows hides a loss of a few points, which only a large saving is worth."""
@@ -164,6 +164,7 @@ class Race(Search):
         if costs is None or not ranking or not self.mean(ranking[0]) or room < 1:
             return None
         leader = ranking[0]
+        ranking = [c for c in ranking if self.breach(c) <= self.breach(leader)]
         for candidate in sorted(ranking, key=costs.__getitem__):
             rows = self._rows_to_tie(candidate, leader, 1)  # The leader is gaining rows too.
             if rows == [] or not self._is_much_cheaper(candidate, leader):
@@ -186,7 +187,8 @@ class Race(Search):
         rivals = ceiling >= self._floor()[leader] + _TOO_SMALL_TO_MATTER
         # Good instructions are rare outliers, so none is dropped without a score of its own.
         rivals[done == 0] = len(self.scores) < _MOST_ENTRANTS
-        rivals[leader] = False
+        rivals[[c for c in self.excess if self.breach(c) > max(1, self.breach(leader))]] = False
+        rivals[leader] = abs(self.excess.get(leader, np.inf)) <= SURE  # It may yet break one.
         is_open = rivals.any() and not self.is_unbeatable()
         rivals[leader] = True
         return np.asarray(running & rivals & is_open)

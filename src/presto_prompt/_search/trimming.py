@@ -55,6 +55,10 @@ class Trimming(Search):
         passed = (c for c in self._by_cost() if self.standing(c) == "passed")
         return max(passed, key=self._likely_saving) if 0 in self.scores else None
 
+    def best_allowed(self) -> int | None:
+        """Only candidate 0 can pass with a breach, and one that failed is no choice."""
+        return self.best()
+
     def is_unbeatable(self) -> bool:
         """A perfect score leaves room for a cheaper one."""
         return False
@@ -65,9 +69,10 @@ class Trimming(Search):
         losses = self._losses(candidate)
         allowed = self._margin * len(losses)
         if len(self.scores.get(candidate, ())) == len(self._rows):
-            return "passed" if losses.sum() <= allowed / 2 else "failed"
+            is_good = losses.sum() <= allowed / 2 and not self.breach(candidate)
+            return "passed" if is_good else "failed"
         is_clear = losses.sum() > allowed + _Z_TO_FAIL_EARLY * math.sqrt(np.square(losses).sum())
-        return "failed" if is_clear else "open"
+        return "failed" if is_clear or self.breach(candidate) > 1 else "open"
 
     def _losses(self, candidate: int) -> np.ndarray:
         """The dⱼ. A row that only the candidate leaves without a score counts against it."""

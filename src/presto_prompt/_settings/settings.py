@@ -13,6 +13,7 @@ from presto_prompt._calls.progress import Progress
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
 from presto_prompt._settings.declaration import Flag, Form, Settings, WrongValueError
+from presto_prompt._settings.requirement import Requirement, read_requirements
 from presto_prompt._settings.values import (
     CODE,
     POSITIVE,
@@ -31,6 +32,7 @@ from presto_prompt._settings.values import (
     Positive,
     Price,
     Prompts,
+    Requirements,
     Rows,
     Seconds,
     Seed,
@@ -51,6 +53,9 @@ TARGETS = (
 _METRICS = (
     "exact, strict, balanced, contains, f1, chrf, set, ordered, choice, json, number, final, math, "
     "tool_calls, regex, judge or module:function. By default, chosen from the labels."
+)
+_REQUIRE = (
+    'A floor or a ceiling on a named score, score, recall:LABEL or seconds, as "valid>=0.99".'
 )
 _METHODS = (
     "auto, presto, ape, instructzero, instinct, zopo, evoprompt, opro, random, halving or "
@@ -144,6 +149,7 @@ class Scoring(Reading):
     rubric: Annotated[Text, Flag(METRIC, "Grade with a judge model, by this rubric.", "TEXT")] = (
         None
     )
+    require: Annotated[Requirements, Flag(METRIC, _REQUIRE, "RULE", repeats=True)] = None
     judge: Annotated[Code, Flag(METRIC, "The judge. By default, the first target.", "MODEL")] = None
     judge_base_url: Annotated[Text, Flag(METRIC, "--base-url for the judge.", "URL")] = None
     judge_api_key_env: Annotated[Text, Flag(METRIC, "--api-key-env for the judge.", "NAME")] = None
@@ -170,6 +176,10 @@ class Scoring(Reading):
         default=None, description="a function that takes a Progress"
     )
     quiet: Annotated[Switch, Flag(OUTPUT, "Show no plan and no progress.")] = False
+
+    @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        return read_requirements(self.require)
 
 
 class Pooling(Reading):

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, Strict
 from presto_prompt._errors import InputError
 from presto_prompt._models.schemas import response_format_of
 from presto_prompt._settings.declaration import Form, WrongValueError
+from presto_prompt._settings.requirement import read_requirements
 
 DEEPEST = 64
 """The most tables and lists that may lie one inside another."""
@@ -121,6 +122,11 @@ def _json_object(params: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
     return params
 
 
+def _requirements(given: Any) -> Any:
+    read_requirements(given)
+    return given
+
+
 def _typed_options(pairs: dict[str, str]) -> dict[str, Any]:
     options = {}
     for name, text in pairs.items():
@@ -164,6 +170,9 @@ File = Annotated[FilePath | None, PATH]
 Rows = Annotated[object, PATH]
 Lines = Annotated[FilePath | Texts | None, Form("a path or a list of texts", Path, _path_or_lines)]
 Words = Annotated[str | Texts | None, Form("words with commas between them, or a list of words")]
+Requirements = Annotated[
+    str | Texts | None, AfterValidator(_requirements), Form('a list of texts such as "valid>=0.99"')
+]
 Code = Annotated[ModelSpec | None, CODE]
 LocalModel = Annotated[FilePath | None, Form("a hub id, a folder or none", str, _local_model)]
 OnePrompt = Annotated[

@@ -1,7 +1,9 @@
 """A Hugging Face model on this machine as a target. Requests in flight run as one batch."""
 
 import asyncio
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from presto_prompt._errors import InputError
@@ -108,7 +110,10 @@ class LocalTarget(Target):
         stop = Stop(marks, lambda text: self._cut(text) != text)
         sampling = [_sampling(requests[index]) for index in fitting] if sampled else None
         prompts = Prompts([rows[index] for index in fitting], sampling=sampling)
+        _ = self.model.engine  # Loading the weights is no part of a reply's time.
+        began = time.monotonic()
         generation = self.model.generate(prompts, limit, stop, self._end_if_closed)
+        seconds = time.monotonic() - began  # Without the wait for earlier batches.
         for index, tokens, cut in zip(fitting, generation.tokens, generation.cut_off, strict=True):
             # Without its opening mark, a thought that the limit cut would pass for the answer.
             text = self.model.format.open_thought(chats[index]) + self._cut(self.model.text(tokens))
@@ -119,7 +124,7 @@ class LocalTarget(Target):
                 output_tokens=len(tokens),
                 cost=0.0,
             )
-        return replies
+        return [replace(reply, seconds=seconds) for reply in replies]
 
     def _cut(self, text: str) -> str:
         ends = [text.find(stop) for stop in self._stops]

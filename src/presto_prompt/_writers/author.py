@@ -15,6 +15,7 @@ from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Reply, Request
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.template import format_inputs
+from presto_prompt._settings.requirement import Requirement
 from presto_prompt._writers.cleaning import ECHO_OF_ROWS, LOOPING, REMARK, Gate
 from presto_prompt._writers.proposer import Proposer
 
@@ -46,6 +47,7 @@ def brief(
     params: Mapping[str, Any],
     guidance: str | None,
     max_length: int,
+    requirements: Sequence[Requirement] = (),
 ) -> str:
     """The system message of every question. `target` is the model's name, if it has one."""
     marked = replace(own, instruction=f"<editable>{own.instruction}</editable>").open_messages()
@@ -70,6 +72,11 @@ def brief(
         paragraphs.append(
             "The model calls its tools itself. You are shown its calls as JSON, but never ask it "
             "to write JSON. Say when to call which tool, when none, and how to fill the arguments."
+        )
+    if requirements:
+        paragraphs.append(
+            "A prompt cannot be used, whatever its score, unless the means over its replies meet "
+            f"these requirements: {quoted(list(map(str, requirements)))}"
         )
     if guidance:
         paragraphs.append(f"The wishes of the prompt's owner, which you must follow: {guidance}")

@@ -16,6 +16,7 @@ from presto_prompt._writers.guide import ASTRAY
 from presto_prompt._writers.mistakes import (
     Group,
     Mistake,
+    group_breaches,
     group_mistakes,
     in_turn,
     teaching_rows,
@@ -39,17 +40,21 @@ class Lessons(Writer):
         pupil, notes = child.prompt, round.written.notes
         rollouts = self._practise(pupil, history, round)
         wrong = [Mistake(place, r) for place, r in rollouts.items() if r.score < 1]
-        groups = group_mistakes(task.rows, context.evaluator.metric, wrong)
+        errors = group_mistakes(task.rows, context.evaluator.metric, wrong)
+        groups = group_breaches(task.rows, context.evaluator, rollouts) + errors
         found = "; ".join(f"{len(group.mistakes)} where {group.title}" for group in groups[:5])
         notes.append(f"On {len(rollouts):,} rows, mistakes: {found or 'none'}.")
         taught = child
-        if new := self._examples(pupil, rollouts, groups):
+        if new := self._examples(pupil, rollouts, errors):
             as_turns = pupil.as_turns if pupil.examples else context.as_turns
             taught = child.with_parts(examples=pupil.examples + new, as_turns=as_turns)
             notes.append(f"Rows added as examples: {len(new)}.")
         is_astray = any(counted_as(ASTRAY) in r.cleaned for r in history.candidates.rounds)
         if context.author is not None and task.sources.revises and groups:
-            guides = context.guides(context.author, round, may_reason=self._reasons(rollouts))
+            breaches = history.breaches.in_words() if history.breaches else []
+            briefing = "\n\n".join([context.author.briefing, *breaches])
+            author = replace(context.author, briefing=briefing)
+            guides = context.guides(author, round, may_reason=self._reasons(rollouts))
             old = pupil.guide or self._best_guide(history)
             best = replace(taught, origin="repair")
             tried = (c for c in history.candidates if c.parent == number and c.origin == "repair")

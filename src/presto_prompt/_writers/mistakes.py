@@ -1,13 +1,15 @@
 """Group a prompt's mistakes, and choose the rows that would teach most about them."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from presto_prompt._data.logs import LoggedReply
-from presto_prompt._eval.evaluator import Rollout
+from presto_prompt._eval.evaluator import Evaluator, Rollout
+from presto_prompt._eval.requirements import measure, value_of
 from presto_prompt._messages import estimate_tokens, shortened
-from presto_prompt._metrics import Metric, tool_calls
+from presto_prompt._metrics import Grade, Metric, tool_calls
 from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
 from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
@@ -73,9 +75,31 @@ def group_mistakes(rows: OpenRows, metric: Metric, mistakes: Sequence[Mistake]) 
     return [*groups, Group("the model made other mistakes", lone)] if lone else groups
 
 
+def group_breaches(
+    rows: OpenRows, evaluator: Evaluator, rollouts: Mapping[int, Rollout]
+) -> list[Group]:
+    """For each requirement that the rollouts break, the replies at fault, with why."""
+    groups, metric = [], evaluator.metric
+    for requirement in evaluator.requirements:
+        found = measure(requirement, metric, [(rows.rows[p], r) for p, r in rollouts.items()])
+        mistakes = []
+        for place, rollout in rollouts.items() if found.met is False else ():
+            value = value_of(requirement, metric, rows.rows[place], rollout)
+            if value is None or rollout.gap or requirement.excess(value) <= 0:
+                continue
+            own = "lacks it" if math.isnan(value) else f"has {value:.3g}"
+            said = f"{found.in_words('The prompt')}, and this reply {own}. {rollout.feedback}"
+            mistakes.append(
+                Mistake(place, replace(rollout, grade=Grade(rollout.score, said.strip())))
+            )
+        groups += [Group(f"the reply breaks {requirement}", mistakes)] if mistakes else []
+    return groups
+
+
 def in_turn(groups: Sequence[Group]) -> list[Mistake]:
-    """All their mistakes, with the groups taking turns."""
-    return taking_turns(group.mistakes for group in groups)
+    """All their mistakes, with the groups taking turns. A row stands only in its first group."""
+    first = {m.place: m for group in reversed(groups) for m in group.mistakes}
+    return taking_turns([m for m in group.mistakes if first[m.place] is m] for group in groups)
 
 
 def teaching_rows(

@@ -1,0 +1,159 @@
+"""Measure named scores and requirements on a prompt's rollouts."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import fmean
+
+from presto_prompt._data.example import Example
+from presto_prompt._data.readers.table import quoted
+from presto_prompt._errors import InputError
+from presto_prompt._eval.evaluator import Rollout
+from presto_prompt._eval.paired import Paired
+from presto_prompt._metrics import Metric
+from presto_prompt._metrics.structured import items
+from presto_prompt._settings.requirement import RECALL, SCORE, SECONDS, Requirement
+
+_LABELS_TRIED = 6
+
+Value = float | None
+"""One row's part in a mean. None if the row has no bearing, and NaN if it lacks a named score."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A requirement, and how one prompt stands against it."""
+
+    requirement: str
+    name: str
+    bound: float
+    value: float | None
+    met: bool | None  # None if no row could show it
+
+    def in_words(self, subject: str) -> str:
+        """A clause on a requirement that is not met."""
+        if self.met is None:
+            return f"{self.requirement} could not be measured, since no scored row bears on it"
+        found = "no reply has that score" if self.value is None else f"it has {self.value:.6g}"
+        return f"{subject} breaks the requirement {self.requirement} ({found})"
+
+
+def value_of(
+    requirement: Requirement, metric: Metric, row: Example, rollout: Rollout, weight: float = 1
+) -> Value:
+    """A reply that is refused or cut off is a failure to answer. An outage is nobody's."""
+    if rollout.gap in ("outage", "ungraded"):
+        return None
+    if requirement.name == SECONDS:
+        return rollout.seconds
+    if requirement.name == SCORE:
+        return 0.0 if rollout.gap else weight * rollout.score
+    if requirement.label is None:
+        return rollout.named.get(requirement.name, math.nan)
+    if (label := metric.label(requirement.label)) not in _labels_of(metric, row):
+        return None
+    is_listed = metric.name == "set" and label in _classes(metric, metric.answer_in(rollout.output))
+    return float(rollout.score == 1 or is_listed)
+
+
+def counted(requirement: Requirement, values: Sequence[Value]) -> list[float]:
+    """The values whose mean is held to the bound, so that a failure to answer never helps.
+
+    Against a floor, a missing score counts as 0, or as the lowest if that is below 0. Against a
+    ceiling, where 0 would help, it is left out.
+    """
+    bearing = [value for value in values if value is not None]
+    known = [value for value in bearing if not math.isnan(value)]
+    if not requirement.is_floor or (not known and requirement.bound <= 0):
+        return known
+    return known + [min([0.0, *known])] * (len(bearing) - len(known))
+
+
+def measure(
+    requirement: Requirement, metric: Metric, scored: Sequence[tuple[Example, Rollout]]
+) -> Measured:
+    scored = [(row, r) for row, r in scored if r.gap not in ("outage", "ungraded")]
+    weights = metric.weights([row for row, _ in scored])
+    values = [value_of(requirement, metric, *s, w) for s, w in zip(scored, weights, strict=True)]
+    mean = fmean(numbers) if (numbers := counted(requirement, values)) else None
+    has_rows = any(value is not None for value in values)
+    return Measured(
+        requirement=str(requirement),
+        name=requirement.name,
+        bound=requirement.bound,
+        value=mean,
+        met=(mean is not None and requirement.excess(mean) <= 0) if has_rows else None,
+    )
+
+
+def measure_arm(
+    requirements: Sequence[Requirement], metric: Metric, paired: Paired, arm: int
+) -> list[Measured]:
+    """Also on the rows that the comparison leaves out."""
+    scored = [*zip(paired.rows, paired.rollouts[arm], strict=True)]
+    scored += [(row, sides[arm]) for row, sides in paired.unscored]
+    return [measure(requirement, metric, scored) for requirement in requirements]
+
+
+def named_scores(
+    requirements: Sequence[Requirement], metric: Metric, paired: Paired, arm: int
+) -> dict[str, float | None]:
+    """The mean of each that any arm has: as its requirement counts it, or else as a floor would."""
+    names = dict.fromkeys(name for side in paired.rollouts for r in side for name in r.named)
+    required = {requirement.name: requirement for requirement in requirements}
+    each = [required.get(name, Requirement(name, 0)) for name in names]
+    each = [requirement for requirement in each if requirement.is_named_score]
+    return {found.name: found.value for found in measure_arm(each, metric, paired, arm)}
+
+
+def check_labels(
+    requirements: Sequence[Requirement], metric: Metric, rows: Sequence[Example]
+) -> None:
+    """Raise `InputError` for the recall of a label that no row has."""
+    if wanted := [(r, metric.label(r.label)) for r in requirements if r.label is not None]:
+        known = sorted({label for row in rows for label in _labels_of(metric, row)})
+        for requirement, label in wanted:
+            if label not in known:
+                labels = f"The labels are {quoted(known)}." if known else "No row has a label."
+                raise InputError(f"--require {requirement} names no label of the rows. {labels}")
+
+
+async def check_names(
+    requirements: Sequence[Requirement],
+    metric: Metric,
+    replies: Sequence[tuple[str, Example]],
+    labelled: Sequence[Example],
+) -> None:
+    """Raise `InputError` for a score that the metric gives neither these replies nor a label."""
+    by_label = {metric.label(row.answers[0]): row for row in labelled if row.answers}
+    answers = [(metric.answer_in(reply), row) for reply, row in replies]
+    answers += [(metric.bare(row).answers[0], row) for row in [*by_label.values()][:_LABELS_TRIED]]
+    known: dict[str, float] = {}
+    for answer, row in answers:
+        if answer and not metric.needs_judge:
+            with suppress(InputError):  # A user's function may take only replies of another form.
+                known |= (await metric.grade_answer(answer, row)).named
+    for requirement in requirements:
+        if requirement.is_named_score and requirement.name not in known:
+            raise InputError(
+                f"--require {requirement} names no score that the metric {metric.name} gave the "
+                f"first replies or the labels. The names are {', '.join([*known, SCORE, SECONDS])} "
+                f"and {RECALL}LABEL. A function adds one by returning it for every reply, as in "
+                '{"score": 1, "valid": 1}.'
+            )
+        if not requirement.is_named_score and requirement.name in known:
+            raise InputError(
+                f"--require {requirement} could mean presto's measure or that of the metric "
+                f"{metric.name}. Give the metric's another name."
+            )
+
+
+def _labels_of(metric: Metric, row: Example) -> list[str]:
+    return _classes(metric, metric.bare(row).answers[0]) if row.answers else []
+
+
+def _classes(metric: Metric, answer: str | None) -> list[str]:
+    """Where an answer lists several labels, each has a recall of its own."""
+    parts = items(answer or "") if metric.name == "set" else [answer or ""]
+    return [metric.label(part) for part in parts]
