@@ -1,15 +1,17 @@
 """`load`: a run's prompt inside an app. Loading imports nothing but Python itself."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from presto_prompt import _images
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message, tidy
+from presto_prompt._messages import Message, as_plain_text, tidy
 from presto_prompt._models.bodies import build_body
 from presto_prompt._prompt import file
 from presto_prompt._prompt.conversation import transcript
@@ -37,7 +39,8 @@ _SPEAKER_KEYS = {"role", "from", "type", "author", "parts"}
 class LoadedPrompt(Prompt):
     """The prompt that a run recommended. Call it with a row's inputs for the model's answer.
 
-    An input is text, a number, a JSON value, or the list of messages of a conversation.
+    An input is text, a number, a JSON value, or the list of messages of a conversation. Where the
+    rows had images, it may be one: a `Path`, bytes or a data URL.
 
     Attributes:
         evidence: The run's verdict, the gain with its interval, the test's rows, the price of
@@ -66,18 +69,29 @@ class LoadedPrompt(Prompt):
 
     def messages(self, inputs: Mapping[str, Any]) -> list[Message]:
         """The chat messages for a row, exactly as such a row was scored."""
+        with self._rendered(inputs) as messages:
+            return _images.with_parts(messages)
+
+    @contextmanager
+    def _rendered(self, inputs: Mapping[str, Any]) -> Iterator[list[Message]]:
+        """The messages, whose references to images hold until the block ends."""
         if self.template.is_program:
             raise InputError("This is a program's prompt. Pass its `prompts` to your function.")
         self._check(inputs)
-        values, history = {}, list[Message]()
+        values, history, held = {}, list[Message](), list[_images.Image]()
         for name, value in inputs.items():
+            value = _plain(value)
+            try:
+                value = _images.from_app(value, held) if name in self.template.images else value
+            except (InputError, OSError) as error:
+                raise InputError(f"The image in {name!r} cannot be sent: {error}") from None
             if turns := _turns_in(value):
                 if turns[0] == Message(role="system", content=tidy(self.template.main.original)):
                     del turns[0]  # It is the prompt that this one replaces.
                 history = turns if turns[1:] else history
                 value = transcript(turns) if turns[1:] else "".join(t["content"] for t in turns)
             values[name] = _as_text(value if name in self.template.variables else _tidied(value))
-        return self.render(values, history)
+        yield self.render(values, history)
 
     def request(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """All the keyword arguments for the provider's own SDK, with the cache marks.
@@ -88,7 +102,8 @@ class LoadedPrompt(Prompt):
         model, named = self._model, _SDK_ARGUMENTS[self.api].split()
         # A copy, since the caller may change it.
         model = replace(model, parameters=json.loads(json.dumps(model.parameters)))
-        body = build_body(model, self.messages(inputs), self._blank(inputs))
+        with self._rendered(inputs) as messages:
+            body = build_body(model, messages, self._blank(inputs))
         request = {name: value for name, value in body.items() if name in named}
         extra = {name: value for name, value in body.items() if name not in named}
         if self.api != "gemini":
@@ -99,13 +114,13 @@ class LoadedPrompt(Prompt):
 
     def __call__(self, inputs: Mapping[str, Any]) -> str:
         """The model's answer, as text."""
-        messages = self.messages(inputs)
-        return self._answerer.answer_now(messages, self._blank(inputs))
+        with self._rendered(inputs) as messages:
+            return self._answerer.answer_now(messages, self._blank(inputs))
 
     async def acall(self, inputs: Mapping[str, Any]) -> str:
         """The model's answer, as text."""
-        messages = self.messages(inputs)
-        return await self._answerer.answer(messages, self._blank(inputs))
+        with self._rendered(inputs) as messages:
+            return await self._answerer.answer(messages, self._blank(inputs))
 
     def __repr__(self) -> str:
         return f"<LoadedPrompt for {self._model.name}, with the inputs {', '.join(self.inputs)}>"
@@ -178,6 +193,15 @@ def _turns_in(value: Any) -> list[Message]:
 def _is_plain(turn: Mapping[str, Any]) -> bool:
     is_text = turn.keys() == {"role", "content"} and isinstance(turn["content"], str)
     return is_text and turn["role"] in ("system", "user", "assistant")
+
+
+def _plain(value: Any) -> Any:
+    """The value, in none of whose texts anything can pass for an image."""
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return as_plain_text(value) if isinstance(value, str) else value
 
 
 def _tidied(value: Any) -> Any:

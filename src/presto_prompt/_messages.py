@@ -2,11 +2,22 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 BLANK = "\0"
 """Each input of a blank row. Its messages show how much of a prompt is the same for every row."""
+
+IMAGE = re.compile(
+    "\ufdd0image_(?P<name>[a-p]{32})_(?P<width>[0-9]+)x(?P<height>[0-9]+)"
+    "(?:_(?P<detail>low|high|original))?\ufdd1"
+)
+"""An image within a text, by the hash of its bytes. It becomes a content part as it is sent.
+
+Unicode keeps the first character for programs' own use, and `as_plain_text` takes it out of all
+that people and models write.
+"""
 
 _PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
@@ -23,6 +34,34 @@ class Message(TypedDict):
 
 Tools = dict[str, Any]
 """The fields of a request that offer tools: `tools`, and perhaps `tool_choice` and the like."""
+
+
+class WithImages(str):
+    """A cell whose references to images presto has made itself."""
+
+
+def reference(name: str, width: int = 0, height: int = 0, detail: str = "") -> str:
+    """What `IMAGE` matches."""
+    detail = f"_{detail}" if detail in ("low", "high", "original") else ""
+    return f"\ufdd0image_{name}_{width}x{height}{detail}\ufdd1"
+
+
+def as_plain_text(text: str) -> str:
+    """The text, in which nothing can pass for an image."""
+    return text.replace("\ufdd0", "\ufffd")
+
+
+def without_images(text: str, word: str = "[image]") -> str:
+    return IMAGE.sub(word, text)
+
+
+def count_images(texts: Iterable[str]) -> int:
+    return sum(len(IMAGE.findall(text)) for text in texts)
+
+
+def tokens_of_image(width: int, height: int) -> int:
+    """About what most models count."""
+    return min(1600, max(255, width * height // 750))
 
 
 def trim(text: str) -> str:
@@ -47,12 +86,19 @@ def show_pairs(pairs: Iterable[tuple[str, str]]) -> str:
 
 def estimate_tokens(text: str) -> int:
     """A tokenizer-free guess: four ASCII characters, or one other character, per token."""
+    if "\ufdd0" in text and (found := list(IMAGE.finditer(text))):
+        images = (tokens_of_image(int(each["width"]), int(each["height"])) for each in found)
+        return sum(images) + estimate_tokens(without_images(text, ""))
     ascii_characters = len(text.encode("ascii", "ignore"))
     return math.ceil(ascii_characters / 4) + len(text) - ascii_characters
 
 
 def shortened(text: str, tokens: int) -> str:
-    """The text, or if it has more tokens than that, its start and its end."""
+    """The text, or if it has more tokens than that, its start and its end. Images stay whole."""
+    if found := IMAGE.search(text):
+        before, after = text[: found.start()], text[found.end() :]
+        share = tokens * len(before) // (len(before) + len(without_images(after, "")) or 1)
+        return shortened(before, share) + found[0] + shortened(after, tokens - share)
     if (size := estimate_tokens(text)) <= tokens:
         return text
     kept = len(text) * tokens // size

@@ -44,12 +44,12 @@ class Result:
         """The winner if it is `improved` or `cheaper`, else your own, in the form that you gave.
 
         With `turns=True` it may be chat messages that hold examples. Raises `InputError` if it
-        chooses them for each input.
+        chooses them for each input, or if they have images.
         """
         if self._prompt is None:
             raise InputError(
-                "This prompt chooses its examples for each input, so it is no fixed text. Use "
-                "`presto_prompt.load(result.folder)`."
+                "This prompt chooses its examples for each input, or shows images, so it is no "
+                "fixed text. Use `presto_prompt.load(result.folder)`."
             )
         return self._prompt
 

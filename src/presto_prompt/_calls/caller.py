@@ -19,6 +19,7 @@ from presto_prompt._calls.samples import Samples
 from presto_prompt._calls.warming import Warming
 from presto_prompt._errors import InputError, StoppedError
 from presto_prompt._hashing import digest
+from presto_prompt._models import vision
 from presto_prompt._models.base import CallError, Reply, Request, Target
 from presto_prompt._models.prices import CACHE_WRITE_SURCHARGE
 
@@ -157,10 +158,11 @@ class Caller:
             self._accounts.ledger.append(self._limit_event, limit)
 
     def worst_cost(self, request: Request) -> float | None:
-        """A token is at least one byte, so the request's bytes bound its input tokens."""
+        """A token is at least one byte, so the request's bytes bound the tokens of its text."""
         body = [request.messages, self.target.parameters(request.max_tokens)]
         body += [request.tools] if request.tools else []
         size = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
+        size += vision.most_tokens(self.target.name, request.messages)
         price = self.target.price(size, request.max_tokens + self.target.thinking_budget)
         return None if price is None else max(price * CACHE_WRITE_SURCHARGE, self._dearest)
 

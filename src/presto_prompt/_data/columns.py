@@ -141,15 +141,15 @@ def _usual_outputs(free: list[str], table: Table) -> list[str]:
 
 
 def _guess_inputs(free: list[str], outputs: list[str], table: Table, labelled: bool) -> list[str]:
-    companions = table.companions | set(filter(names.is_companion, free))
+    companions = table.companions | table.images | set(filter(names.is_companion, free))
     if table.inputs & set(free):
         return [name for name in free if name in table.inputs or name in companions]
     usual = [name for name in free if names.is_input(name) or name in companions]
     main = [name for name in usual if names.is_input(name)]
-    rest = [name for name in free if not names.is_bookkeeping(name)]
+    rest = [name for name in free if name in table.images or not names.is_bookkeeping(name)]
     if len(main) > 1:
         main = [name for name in main if not names.is_bookkeeping(name)]
-        usual = [name for name in usual if not names.is_bookkeeping(name)]
+        usual = [name for name in usual if name in rest]
     if len(main) == 1:
         return usual
     if not main and (outputs or not labelled):

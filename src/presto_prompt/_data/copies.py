@@ -13,6 +13,7 @@ from presto_prompt._data.bulk import without_collection
 from presto_prompt._data.example import Example
 from presto_prompt._data.quotations import PromptText
 from presto_prompt._data.similarity import similar_pairs, wording
+from presto_prompt._images import names_in
 
 
 @without_collection()
@@ -27,6 +28,7 @@ def copy_numbers(rows: Sequence[Example]) -> list[int]:
     links = [(indexes[a], indexes[b]) for a, b in similar_pairs(list(first), answers)]
     steps = _conversations(rows)  # Each step quotes the one before it, and is no copy of it.
     links = [(a, b) for a, b in links if steps[a] != steps[b]]
+    links = [(a, b) for a, b in links if _images_of(rows[a]) == _images_of(rows[b])]
     return _linked(len(rows), [*links, *enumerate(_firsts(wordings))])
 
 
@@ -60,6 +62,10 @@ def learnt_from(rows: Sequence[Example], known: Sequence[Example]) -> list[bool]
 def quoted_in(rows: Sequence[Example], text: str) -> list[bool]:
     """For each row, whether the text has it as a worked example: its input, then its answer."""
     return list(map(PromptText(text).shows, rows))
+
+
+def _images_of(row: Example) -> set[str]:
+    return set(names_in(row.inputs.values()))
 
 
 def _have_copies(rows: Sequence[Example], known: Sequence[Example]) -> np.ndarray:

@@ -9,6 +9,7 @@ from presto_prompt._data.answers import answer_reader
 from presto_prompt._data.bulk import without_collection
 from presto_prompt._data.columns import Columns, choose_columns
 from presto_prompt._data.example import Conversation, Example, fold
+from presto_prompt._data.images import AS_TEXT, ImageReader
 from presto_prompt._data.layouts import adapt
 from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.layouts.promptfoo import CHECKS
@@ -75,18 +76,23 @@ def load_examples(
     `steps` says whether each turn of an agent's conversation is a row.
     """
     inputs = [inputs] if isinstance(inputs, str) else inputs
+    as_text = [name.removesuffix(AS_TEXT) for name in inputs or () if name.endswith(AS_TEXT)]
+    inputs = inputs and [name.removesuffix(AS_TEXT) for name in inputs]
     wanted = [*(inputs or placeholders), *([output] if output else [])]
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     try:
         table = read_file(path, wanted, encoding, sheet) if path else read_object(source)
         if not table.rows:
             raise InputError("there are no rows of data. Add one row per example.")
+        images = ImageReader(table, path.parent if path else Path(), as_text)
         by, votes, better = (None if n == NO_COLUMN else n for n in (group, feedback, correction))
         asked = Asked(inputs or (), output, notes, by, placeholders, whole_lists, steps=steps)
         asked = asked.with_paths_lifted(table)
         is_log = set_aside(table, asked, votes, better, may_be_no_log)
         adapt(table, asked)
+        table.images = images.columns()
         columns = _columns(table, asked, labelled or is_log, looks_for_votes=feedback is None)
+        images.attach(columns.inputs)
         examples, warnings = _examples(table, columns, labelled and not is_log, whole_lists)
         log = None
         if is_log:
@@ -184,6 +190,7 @@ def _notes(table: Table, columns: Columns, examples: list[Example]) -> list[str]
     ignored = [name for name in table.columns if name not in used]
     counts = {
         "that are conversations of several turns": sum(bool(row.turns) for row in examples),
+        "that have images": sum(row.has_images for row in examples),
         "that are sent with tools": sum(bool(row.tools) for row in examples),
         "with several answers, of which any one is accepted": sum(
             len(row.answers) > 1 for row in examples

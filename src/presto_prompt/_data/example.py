@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Self, TypedDict
 
 from presto_prompt._hashing import digest, digest_texts
-from presto_prompt._messages import Message, Tools
+from presto_prompt._messages import IMAGE, Message, Tools, WithImages
 from presto_prompt._prompt.conversation import transcript, with_short_results
 
 _TYPED_AS = {
@@ -22,7 +22,7 @@ _FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _TYPED = _FULL_WIDTH | {ord(mark): typed for typed, marks in _TYPED_AS.items() for mark in marks}
 
 
-class Conversation(str):
+class Conversation(WithImages):
     """Several turns as one text, which is what is hashed and what writers of prompts read."""
 
     turns: tuple[Message, ...]
@@ -83,6 +83,10 @@ class Example:
             return self
         whole, short = transcript(self.turns).strip(), transcript(with_short_results(self.turns))
         return replace(self, inputs={n: short if t == whole else t for n, t in self.inputs.items()})
+
+    @property
+    def has_images(self) -> bool:
+        return any(map(IMAGE.search, self.inputs.values()))
 
     @property
     def label(self) -> frozenset[str]:

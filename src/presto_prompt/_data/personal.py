@@ -17,7 +17,7 @@ _LOCAL_DIGITS = 7
 _FEWEST_DIGITS = 6
 _JSON_KEY = re.compile(r'"[^"]{1,64}" ?:')
 # The JSON escapes of printable characters beyond ASCII, and of the backslash that may hide one.
-_ESCAPE = re.compile(r"\\\\|\\u(?!00[0-9]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
+_ESCAPE = re.compile(r"\\\\|\\u(?!00[0-9]|[dD][89a-fA-F]|[fF][dD][dD])([0-9a-fA-F]{4})")
 
 
 @dataclass(frozen=True)

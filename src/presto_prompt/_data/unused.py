@@ -30,7 +30,10 @@ def check_unused(table: Table, columns: Columns, examples: list[Example]) -> lis
     """Say which columns our choice of inputs leaves out, or stop if one of them matters."""
     known = columns.used | table.withheld
     left = [name for name in table.columns if name not in known and not names.is_bookkeeping(name)]
-    if not columns.are_inputs_guessed or not left:
+    if not columns.are_inputs_guessed:
+        unseen = sorted(table.images - known)
+        return [f"The model does not see the images in {n!r}. {NAME_INPUTS}." for n in unseen]
+    if not left:
         return []
     for name in _often_filled(table, left):
         cells = [cells.get(name) for _, cells in table.rows]

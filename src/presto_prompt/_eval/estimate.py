@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from presto_prompt._data.example import Example
 from presto_prompt._eval.program import Program
 from presto_prompt._eval.usage import Usage
-from presto_prompt._messages import estimate_tokens
+from presto_prompt._messages import Message, Tools, estimate_tokens
 from presto_prompt._metrics import Metric
 from presto_prompt._models.base import Request, Target
 from presto_prompt._models.bodies import fixed_part, tokens_in
+from presto_prompt._models.vision import extra_tokens
 from presto_prompt._prompt.prompt import Prompt
 
 _SAMPLE = 200
@@ -40,8 +41,8 @@ class Estimator:
         replies = [next(iter(row.answers), unlabelled) for row in rows]
         program = self.program.for_rows(rows)
         requests = [program.first_request(prompt, row) for row in rows]
-        read = _mean(tokens_in(each.messages, each.tools) for each in requests)
-        fixed = _mean(map(_fixed_tokens, requests))
+        read = _mean(_read_by(self.target, each.messages, each.tools) for each in requests)
+        fixed = _mean(_fixed_tokens(self.target, each) for each in requests)
         label = _mean(map(estimate_tokens, replies))
         sizes = self.program.expected_tokens(read, label, self.reply_tokens)
         usage = Usage()
@@ -49,7 +50,8 @@ class Estimator:
             cost = self.target.expected_price(*size, fixed, scores * len(sizes))
             usage += replace(one_call(self.target, *size, prompt.tokens), cost=cost)
         if self.judge is not None:
-            read = _mean(map(tokens_in, map(self.metric.judge_messages, replies, rows)))
+            cases = map(self.metric.judge_messages, replies, rows)
+            read = _mean(_read_by(self.judge, case) for case in cases)
             usage += one_call(self.judge, read, self.judge_reply_tokens or _JUDGE_REPLY_TOKENS)
         return usage
 
@@ -64,6 +66,10 @@ def _mean(counts: Iterable[int]) -> int:
     return round(statistics.fmean(counts))
 
 
-def _fixed_tokens(request: Request) -> int:
+def _read_by(model: Target, messages: Sequence[Message], tools: Tools | None = None) -> int:
+    return tokens_in(messages, tools) + extra_tokens(model.name, messages)
+
+
+def _fixed_tokens(model: Target, request: Request) -> int:
     fixed = fixed_part(request.messages, request.blank)
-    return tokens_in(fixed, request.tools) if fixed else 0
+    return _read_by(model, fixed, request.tools) if fixed else 0

@@ -20,6 +20,7 @@ from presto_prompt._messages import Message, estimate_tokens
 from presto_prompt._metrics import check_metric, infer_answer_field
 from presto_prompt._metrics.structured import keys_of, read_field
 from presto_prompt._models.base import Reply, Request
+from presto_prompt._models.vision import has_images
 from presto_prompt._settings.settings import Scoring
 from presto_prompt._task import resolve
 from presto_prompt._tool_calls import read_calls
@@ -42,7 +43,8 @@ class Checked:
 
 
 def first_rows(rows: list[Example], has_prompt: bool) -> list[Example]:
-    """One row tries the model. A prompt's format and reply length take a few."""
+    """One row tries the model. A prompt's format and reply length take a few. Images go first."""
+    rows = sorted(rows, key=lambda row: not row.has_images)
     return rows[: _ROWS_WITH_A_PROMPT if has_prompt else 1]
 
 
@@ -52,6 +54,16 @@ def check_proposer(session: Session, proposer: Caller) -> int:
     asking = _first_replies(proposer, [question] * 2, None, _GREETING_TOKENS, False)
     replies, limit = session.wait_for(asking)
     return limit if any(reply.reasoning_tokens for reply in replies.values()) else 0
+
+
+def can_see(session: Session, caller: Caller, image: str, thinking_tokens: int) -> bool:
+    """Whether the model answers a request with this image. It takes one call."""
+    turn = Message(role="user", content=f"{image}\nSay OK.")
+    try:
+        asking = partial(caller.reply, Request([turn], _GREETING_TOKENS + thinking_tokens), "check")
+        return caller.target.takes_images and bool(session.wait_for(asking()).text)
+    except (InputError, LostError):
+        return False
 
 
 def preflight(
@@ -70,6 +82,9 @@ def preflight(
     Of two stages, only the first is asked.
     """
     session, program, target = evaluator.session, evaluator.program, evaluator.target.target
+    for caller in filter(None, (evaluator.target, evaluator.judge)):
+        if not caller.target.takes_images and any(row.has_images for row in (*rows, *labelled)):
+            raise _cannot_see(caller, "it takes only text")
     if infer:
         for warning in session.wait_for(check_metric(evaluator.metric, labelled)):
             session.note(warning)
@@ -242,6 +257,7 @@ async def _first_replies(
 
     caller.known_good = caller.known_good or replace(questions[-1], max_tokens=limit)
     answers: dict[int, Reply] = {}
+    unseen = None
     for index, question in enumerate(questions):
         if answers and index == len(questions) - 1:
             break
@@ -264,10 +280,21 @@ async def _first_replies(
             f"The prompt and input are too long for {name}, or it refuses them ({reply.detail}). "
             "Shorten them, lower --max-tokens, or choose a model with a longer context."
         )
+        if has_images(question.messages):
+            failure = unseen = _cannot_see(caller, reply.detail)
+    if unseen and not any(has_images(questions[index].messages) for index in answers):
+        raise unseen
     if not answers:
         raise failure
     room = _room_for(list(answers.values()), limit, whole)
     return answers, fixed or min(room, ceiling or room)
+
+
+def _cannot_see(caller: Caller, why: str) -> InputError:
+    return InputError(
+        f"The rows have images, which {caller.target.name} does not take ({why}). The target and "
+        "any judge must be models that can see, behind an endpoint or a function of messages."
+    )
 
 
 def _room_for(replies: list[Reply], limit: int, whole: bool) -> int:

@@ -116,6 +116,8 @@ class Target(ABC):
     """Whether it continues a last message of the assistant's, instead of answering it."""
     takes_tools: bool = False
     """Whether it reads a request's `tools`."""
+    takes_images: bool = False
+    """Whether it can be sent images. Its server may still refuse them."""
     takes_format: bool = False
     """Whether it may keep to a request's `response_format`."""
 

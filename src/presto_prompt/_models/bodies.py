@@ -8,6 +8,7 @@ from typing import Any
 
 from presto_prompt._hashing import digest
 from presto_prompt._messages import BLANK, Message, estimate_tokens, tokens_of_tools
+from presto_prompt._models.vision import attach_images, has_images
 from presto_prompt._prompt.model import Model
 
 _SHORTEST_BLOCK = 200  # characters; less is not worth cutting a message for
@@ -61,6 +62,8 @@ def build_body(
         body, sent = native.build(model, turns)
     if model.cache_mark and model.cache_mark not in body:
         _mark(body, sent, messages, fixed_part(messages, model.arrange(blank)), model)
+    if has_images(messages):
+        attach_images(sent, model.api)
     return body
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from presto_prompt._messages import Message, estimate_tokens
+from presto_prompt._messages import Message, estimate_tokens, without_images
 
 # Tokenizers give each of these at least one token: a word, or a little of a script without spaces.
 _PIECE = re.compile(r"[\u3040-\u9fff]{1,3}|[^\s\u3040-\u9fff]{1,24}")
@@ -28,7 +28,7 @@ class Counts:
         self._highest = max(self._highest, tokens_read)
         if tokens_read < _SMALLEST_CONTEXT:
             return False
-        text = " ".join(message["content"] for message in messages)
+        text = " ".join(without_images(message["content"], "") for message in messages)
         context = {0: tokens_read, 2: 2 * (tokens_read - 2)}.get(tokens_read % 1024)
         if (is_ollama or context) and tokens_read < len(_PIECE.findall(text)):
             return True

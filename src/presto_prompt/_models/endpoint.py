@@ -24,6 +24,7 @@ from presto_prompt._models.parameters import Parameters
 from presto_prompt._models.presets import ON_BEDROCK, PRESETS, address_of, api_of, preset_at
 from presto_prompt._models.prices import Prices
 from presto_prompt._models.replies import make_reply, with_calls
+from presto_prompt._models.vision import has_images
 from presto_prompt._prompt.model import Model
 from presto_prompt._prompt.roles import user_at_both_ends
 from presto_prompt._tool_calls import calls_text, read_calls
@@ -46,7 +47,7 @@ class Endpoint(Target):
     requests are sent, as far as that is known.
     """
 
-    takes_tools = True
+    takes_tools = takes_images = True
 
     def __init__(
         self,
@@ -354,12 +355,15 @@ class Endpoint(Target):
             self._adapt(["system"] if failure.refuses_system_role(messages) else [])
         if cause == "outage" and _FORMAT in sent and _FORMAT in failure.message:
             self._adapt([_FORMAT])
+        if has_images(messages) and failure.refuses_images(self._model):
+            self._adapt(failure.refused(sent) if cause == "bad_request" else [])
+            return Reply("", "rejected", cost=0.0, detail=said, answered_with_error=True)
         if cause == "bad_request":
             refused = failure.refused(sent)
             self._adapt(refused)
             self._adapt([_FORMAT] if _FORMAT in sent else [])  # Not every server names it.
             if not self._parameters_work:
-                raise self._invalid(refused, said, "tools" in sent)
+                raise self._invalid(refused, said, "tools" in sent, has_images(messages))
         if outcome := ABOUT_ONE_REQUEST.get(cause):
             return Reply("", outcome, cost=0.0, detail=said, answered_with_error=True)
         raise explain(cause, self.name, self._access, said, failure.retry_after())
@@ -379,7 +383,7 @@ class Endpoint(Target):
         self._learnt[name] = " ".join([said, *self._ignored()]) if "api" in changes else said
         return self._learnt[name]
 
-    def _invalid(self, refused: list[str], said: str, has_tools: bool) -> CallError:
+    def _invalid(self, refused: list[str], said: str, has_tools: bool, shows: bool) -> CallError:
         users = " and ".join(name for name in refused if name in self._parameters.given)
         remedy = (
             f"Change or remove {users} in --params."
@@ -390,6 +394,8 @@ class Endpoint(Target):
             remedy = "Give the header that it asks for in the headers of a [models.NAME]."
         elif self._provider == "bedrock" and not users:
             remedy += f" {ON_BEDROCK}"
+        elif shows and not users:
+            remedy += " The request has an image: check that the model can see."
         elif has_tools and not users:
             remedy += " The request has tools: check them, and that the model can call tools."
         return CallError(f"{self.name} refuses the request ({said}). {remedy}", "invalid")

@@ -86,6 +86,8 @@ _NO_SYSTEM_ROLE = _any_of(
     r"role\W+(system|developer)\W+is not (supported|allowed)",
     r"only user,? (and )?assistant (and tool )?roles are supported",
 )
+_IMAGES = _any_of("image", r"\bvision", "multi-?modal", r"content\W+must be a string")
+_CANNOT_SEE = _any_of("(not |n't |un)support", "missing data required")
 _MUST_ALTERNATE = _any_of("roles must alternate")
 _ORDER_OF_TURNS = _any_of(
     "prefill",
@@ -177,6 +179,14 @@ class Failure:
         if alternate and _MUST_ALTERNATE.search(self.message):
             return True
         return _NO_SYSTEM_ROLE.search(self.message) is not None
+
+    def refuses_images(self, model: str) -> bool:
+        """Whether the error blames an image. A server without sight may answer 404 or 500."""
+        words, cause = self.message.replace(model, "") if model[3:] else self.message, self.cause()
+        is_lasting = cause in ("bad_request", "not_found") or (
+            cause == "outage" and _CANNOT_SEE.search(words)
+        )
+        return bool(is_lasting and _IMAGES.search(words))
 
     def refuses_order_of_turns(self) -> bool:
         """Whether the error is about who speaks first or last."""

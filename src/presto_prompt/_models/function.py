@@ -9,14 +9,17 @@ from functools import partial
 from typing import Any
 
 from presto_prompt._callables import source_hash
+from presto_prompt._images import with_parts
 from presto_prompt._messages import estimate_tokens, tokens_of_tools
 from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
 from presto_prompt._models.own_client import is_async
 from presto_prompt._models.replies import make_reply, with_calls
+from presto_prompt._models.vision import has_images
 from presto_prompt._tool_calls import calls_text, read_calls
 
 _BUGS = (TypeError, AttributeError, NameError, LookupError, ImportError, AssertionError)
 _USAGE = "A target takes a list of {role, content} messages and returns the reply as a str."
+_PARTS = "With an image, the content is a list of parts, as in OpenAI's chat completions."
 
 
 class FunctionTarget(Target):
@@ -32,6 +35,7 @@ class FunctionTarget(Target):
         self._is_async = is_async(function)
         parameters = _parameters(function)
         self._takes_text = bool(parameters) and parameters[0].annotation in (str, "str")
+        self.takes_images = not self._takes_text
         self.takes_tools = any(parameter.name == "tools" for parameter in parameters[1:])
         self._needs_tools = any(p.name == "tools" and p.default is p.empty for p in parameters[1:])
         self._threads: ThreadPoolExecutor | None = None
@@ -52,7 +56,8 @@ class FunctionTarget(Target):
     async def complete(self, request: Request) -> Reply:
         text = "\n\n".join(message["content"] for message in request.messages)
         call = partial(
-            self._function, text if self._takes_text else copy.deepcopy(request.messages)
+            self._function,
+            text if self._takes_text else with_parts(copy.deepcopy(request.messages)),
         )
         if self._needs_tools or (self.takes_tools and request.tools):
             call = partial(call, tools=copy.deepcopy((request.tools or {}).get("tools", [])))
@@ -61,7 +66,8 @@ class FunctionTarget(Target):
         except Exception as error:
             said = f"{self.name} raised {type(error).__name__}: {error}."
             if isinstance(error, _BUGS):
-                raise CallError(f"{said} {_USAGE}", "invalid") from error
+                usage = f"{_USAGE} {_PARTS}" if has_images(request.messages) else _USAGE
+                raise CallError(f"{said} {usage}", "invalid") from error
             raise CallError(said, "transient", spent=True) from error
         calls = []
         if request.tools is not None and not isinstance(answer, str):

@@ -10,11 +10,14 @@ from functools import partial
 from typing import Any
 
 from presto_prompt._callables import definition, source_hash, users_traceback
+from presto_prompt._images import with_urls
 from presto_prompt._models.base import LONGEST_REPLY, CallError, Reply, Request, Target, oversized
 
 
 class OwnClient(Target):
     """A request's one message holds the prompts and the inputs, as JSON."""
+
+    takes_images = True
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self.name = function, definition(function).__qualname__
@@ -28,7 +31,8 @@ class OwnClient(Target):
 
     async def complete(self, request: Request) -> Reply:
         """A bug's traceback is the reply's `detail`. What looks like an outage is retried."""
-        arguments = json.loads(request.messages[0]["content"])
+        prompts, inputs = json.loads(request.messages[0]["content"])
+        arguments = prompts, {name: with_urls(text) for name, text in inputs.items()}
         try:
             if is_async(self._function):
                 answer = await self._function(*arguments)

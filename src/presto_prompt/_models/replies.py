@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from presto_prompt._messages import estimate_tokens
+from presto_prompt._messages import as_plain_text, estimate_tokens
 from presto_prompt._models.base import Outcome, Reply
 from presto_prompt._tool_calls import ToolCall, calls_text, read_calls
 
@@ -46,7 +46,7 @@ def final_text(raw: str) -> str:
     if text != raw:
         text = _AROUND_ANSWER.sub("", text)
     # A reply cut inside a character can end in half a surrogate pair, which no file can hold.
-    return text.strip().encode("utf-8", "replace").decode()
+    return as_plain_text(text).strip().encode("utf-8", "replace").decode()
 
 
 def _without_blocks(text: str) -> str:

@@ -6,10 +6,12 @@ An app reads this file at start-up, so its form is written out here and not left
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, get_args
 
+from presto_prompt import _images
 from presto_prompt._errors import InputError, newer_format
 from presto_prompt._prompt.bank import Bank, Nearest
 from presto_prompt._prompt.demos import Demo
@@ -21,12 +23,13 @@ FILE_NAME = "prompt.json"
 FORMAT = "presto-prompt"
 FORMAT_VERSION = 1
 
-_UNSEEN = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSEEN = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0\ufdd1]")
 
 
 def dumps(prompt: Prompt, evidence: Mapping[str, Any]) -> str:
     head = {"format": FORMAT, "version": FORMAT_VERSION, "evidence": evidence}
-    return readable_json(head | to_json(prompt))
+    images = {name: _images.as_url(_images.read(name)) for name in _images_of(prompt)}
+    return readable_json(head | to_json(prompt) | ({"images": images} if images else {}))
 
 
 def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
@@ -40,6 +43,7 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
             raise newer_format(path, value["version"], FORMAT_VERSION)
         prompt = from_json(value)
         _check_types(prompt)
+        _keep_images(prompt, value.get("images", {}))
         return prompt, dict(value["evidence"])
     except InputError:
         raise
@@ -47,6 +51,18 @@ def read(path: Path) -> tuple[Prompt, dict[str, Any]]:
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is not presto's prompt.json, or is damaged. {remedy}") from None
+
+
+def _images_of(prompt: Prompt) -> list[str]:
+    return _images.names_in(demo.question for demo in prompt.examples)
+
+
+def _keep_images(prompt: Prompt, urls: Mapping[str, str]) -> None:
+    for name in _images_of(prompt):
+        with suppress(InputError):
+            if _images.keep(_images.from_url(urls[name])) == name:
+                continue
+        raise ValueError
 
 
 def _check_types(prompt: Prompt) -> None:
@@ -77,6 +93,8 @@ def to_json(prompt: Prompt) -> dict[str, Any]:
         }
         for role, content in prompt.template.messages
     ]
+    if not template["images"]:
+        del template["images"]
     model = prompt.model and asdict(prompt.model)
     value = {"model": model, "template": template, **parts_to_json(prompt)}
     if prompt.nearest is not None:

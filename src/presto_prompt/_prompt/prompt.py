@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from presto_prompt._messages import BLANK, Message, estimate_tokens
+from presto_prompt._messages import BLANK, IMAGE, Message, as_plain_text, estimate_tokens
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.bank import Nearest
 from presto_prompt._prompt.conversation import last_question, transcript, with_history
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.marks import placeholder
 from presto_prompt._prompt.model import Model
-from presto_prompt._prompt.roles import SYSTEM_ROLES, alternating, opened_by_user
+from presto_prompt._prompt.roles import SYSTEM_ROLES, alternating, fold_system, opened_by_user
 from presto_prompt._prompt.syntax import Field, Part, escape
 from presto_prompt._prompt.template import Slot, Template, Turn, format_inputs
 
@@ -80,6 +80,8 @@ class Prompt:
                 for role, text in zip(("user", "assistant"), pair, strict=True)
             ]
         messages = alternating(messages)
+        if any(turn["role"] in SYSTEM_ROLES and IMAGE.search(turn["content"]) for turn in messages):
+            messages = fold_system(messages)  # Only the user may show an image.
         return self.model.arrange(messages) if self.model else messages
 
     def blank_messages(self, variables: Mapping[str, str]) -> list[Message]:
@@ -130,6 +132,11 @@ class Prompt:
     def turn_texts(self) -> list[str]:
         """The example turns as one list: a user's text, its reply, the next text, and so on."""
         return [text for pair in self.example_turns for text in pair]
+
+    @property
+    def has_images(self) -> bool:
+        """Whether its examples show any."""
+        return any(IMAGE.search(demo.question) for demo in self.examples)
 
     @property
     def length(self) -> int:
@@ -230,7 +237,7 @@ def _first_turn(roles: Sequence[str]) -> int:
 
 def _filled(turn: Turn, values: Mapping[str, str]) -> Message:
     role, content = turn
-    texts = [values[part.name] if isinstance(part, Field) else part for part in content]
+    texts = [values[p.name] if isinstance(p, Field) else as_plain_text(p) for p in content]
     return Message(role=role, content="".join(texts))
 
 

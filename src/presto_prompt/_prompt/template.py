@@ -58,6 +58,7 @@ class Template:
     is_program: bool = False  # whether the messages only stand for a function's named prompts
     has_tools: bool = False  # whether rows come with tools, so that examples show calls
     explanation: str = ""
+    images: tuple[str, ...] = ()  # the columns that had images
 
     @property
     def slots(self) -> list[Slot]:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from presto_prompt._errors import InputError
+from presto_prompt._images import with_parts
 from presto_prompt._prompt.file import readable_json
 from presto_prompt._prompt.marks import fill
 from presto_prompt._prompt.prompt import Prompt
@@ -39,7 +40,14 @@ def export(record: Record, folder: Path, format: str, *, winner: bool = False) -
         print(printable(reasoning.explain(template.answer_cue)), file=sys.stderr)
     if format == "messages":
         _require_no_stray_placeholder(prompt)
-        return readable_json(prompt.open_messages())
+        for name in template.images:
+            print(printable(f"Send each image in {name} as a content part."), file=sys.stderr)
+        return readable_json(with_parts(prompt.open_messages()))
+    if prompt.has_images:
+        raise InputError(
+            "This prompt's examples have images, which text cannot hold. Use --format prompt, or "
+            "--format messages."
+        )
     if prompt.example_turns and not template.is_chat:
         raise InputError(
             "This prompt was tested with examples as chat turns, and plain text cannot hold "
@@ -54,6 +62,8 @@ def _for_promptfoo(record: Record, prompt: Prompt, folder: Path) -> str:
 
     if record.template.is_program:
         raise InputError("promptfoo cannot run your program. Use --format text for its prompts.")
+    if record.template.images:
+        raise InputError("A promptfoo config would lack the rows' images. Use --format prompt.")
     if record.template.has_tools or record.details.metric.name == "tool_calls":
         raise InputError("A promptfoo config would lack the rows' tools. Use --format messages.")
     if record.template.answer_cue:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from presto_prompt._files import write_whole
-from presto_prompt._report import candidates, text
+from presto_prompt._messages import IMAGE
+from presto_prompt._report import candidates, text, thumbnails
 from presto_prompt._report.diff import prompt_diff, turn_diff
 from presto_prompt._report.rows import RowSet
 from presto_prompt._report.summary import context_of, headline, interval_name, next_steps, notes_of
@@ -81,7 +82,7 @@ def write_page(name: str, folder: Path, **values: object) -> Path:
     page = (
         _environment().get_template(name).render(values, style=_asset("report.css"), script=script)
     )
-    write_whole(folder / REPORT, page.encode())
+    write_whole(folder / REPORT, thumbnails.embedded(page).encode())
     return folder / REPORT
 
 
@@ -129,6 +130,7 @@ def _environment() -> "jinja2.Environment":
         one_line=text.one_line,
         number="{:,.0f}".format,
         clip=_clip,
+        shown=lambda value: thumbnails.with_thumbnails(_clip(value)),
         counted=text.counted,
         parts=candidates.parts_of,
     )
@@ -146,4 +148,8 @@ def _printable(value: object) -> object:
 
 def _clip(value: str) -> str:
     more = len(value) - _LONGEST_TEXT
-    return value if more <= 0 else f"{value[:_LONGEST_TEXT]} […{more:,} more characters]"
+    if more <= 0:
+        return value
+    images = [found for found in IMAGE.finditer(value) if found.end() > _LONGEST_TEXT]
+    end = min([_LONGEST_TEXT, *(found.start() for found in images)])
+    return f"{value[:end]} […{more:,} more characters]" + "".join(found[0] for found in images)

@@ -2,12 +2,15 @@
 
 import re
 
+from presto_prompt._messages import without_images
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Control characters but line feeds and tabs are spelt out, so that no text drives a screen."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = without_images(text).replace("\r\n", "\n")
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def one_line(text: str, length: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from presto_prompt import _images
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.progress import Observer
 from presto_prompt._calls.session import Session, full_disk_stops
@@ -287,6 +288,7 @@ def run(
         )
         if job.folder is not None:
             record = _record(job, evaluated, paired, metric)
+            _images.save((text for row in job.rows for text in row.inputs.values()), job.folder)
             record.save(job.folder / stored.FILE_NAME, indent=1)
             publish(record, job.folder)
         return evaluated

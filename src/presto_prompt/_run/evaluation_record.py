@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from presto_prompt import _images
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Rollout
@@ -157,6 +158,7 @@ def make_folder(folder: Path) -> None:
 
 
 def read_evaluation(folder: Path) -> EvaluationRecord:
+    _images.restore(folder)
     remedy = "Delete the folder, and evaluate again."
     with reading(folder / FILE_NAME, FORMAT_VERSION, remedy) as value:
         return EvaluationRecord.model_validate(value)

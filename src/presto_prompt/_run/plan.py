@@ -1,6 +1,7 @@
 """What a run will do and cost, shown before anything is spent."""
 
 import math
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -216,10 +217,9 @@ def _proposals(job: Job, allocation: Allocation) -> Usage:
         count = min(most.calls, allocation.search / _SCORES_PER_PROPOSAL)
         return each * (min(count, most.cost / each.cost) if each.cost else count)
     read += sum(estimate_tokens(turn["content"]) for turn in task.own.open_messages())
-    rows, guide = (
-        sum(map(exemplars.tokens, (row.abridged for row in task.open_rows))),
-        task.guide_length // 6,
-    )
+    shown = task.rows.within(range(len(task.open_rows)), sys.maxsize)
+    rows = sum(exemplars.tokens(task.open_rows[place].abridged) for place in shown)
+    guide = task.guide_length // 6
     usage = estimate.one_call(model, read + min(rows, TOKENS_OF_A_DRAFT), guide)
     revision = estimate.one_call(model, read + guide + min(rows, TOKENS_OF_A_REVISION), guide)
     usage += revision * _revisions(job, allocation)
@@ -307,7 +307,7 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
             f"Each input may get its {FEWEST} to {MOST} nearest examples. prompt.json then holds "
             f"all {len(bank.demos):,} open rows that can be examples."
         )
-    elif job.settings.runtime:
+    elif job.task.runtime:
         facts["Runtime"] = "This run sends no examples as chat turns, so none can be chosen."
     if job.task.sources.grow:
         facts["Length"] = f"at most {job.task.max_length:,} characters; --max-length sets the limit"

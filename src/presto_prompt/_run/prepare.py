@@ -78,6 +78,8 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
     sentence = "" if privacy.is_broken_by(sentence) else sentence
     sources = _possible(sources, sentence)
+    has_images = any(row.has_images for row in [*everything, *(each.row for each in log)])
+    sources, on_images = _for_images(settings, sources, baseline) if has_images else (sources, [])
     questions = {demo.question for demo in baseline.examples}
     shown = {
         index
@@ -106,7 +108,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         DEFAULT_MAX_LENGTH, 2 * len(baseline.instruction) + added
     )
 
-    warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings
+    warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings + on_images
     if quoted and earlier is None:
         warnings.append(
             f"Rows that stand in your prompt or candidates as examples are not tested on: "
@@ -123,7 +125,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     return Task(
         origin=Origin(
             settings=origin.settings_of(settings),
-            files=origin.files_of(settings),
+            files=None if has_images else origin.files_of(settings),
             rows=origin.rows_of(dataset.examples, test.examples if test else (), log=log),
         ),
         exemplars=splits.exemplars,
@@ -140,7 +142,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         candidates=checked_candidates(candidates, baseline, max_length),
         sources=sources,
         rewrites=_rewrites(settings, baseline.template),
-        runtime=settings.runtime,
+        runtime=settings.runtime and not has_images,
         public=public if privacy.masks else None,
         format_sentence=sentence,
         guide_length=guide_length,
@@ -214,6 +216,24 @@ def _possible(sources: Sources, sentence: str) -> Sources:
     if not sentence:
         useless.add("format")
     return replace(sources, grow=tuple(kind for kind in sources.grow if kind not in useless))
+
+
+def _for_images(
+    settings: Optimize, sources: Sources, baseline: Prompt
+) -> tuple[Sources, list[str]]:
+    """The sources that rows with images allow, and warnings of what they lack."""
+    if sources.builds:
+        raise InputError(
+            "The rows have images, which a white box cannot see. Pass --whitebox none, with a "
+            "--target that can see."
+        )
+    warnings = ["Images have no words to match, so --runtime adds nothing to --turns."]
+    warnings *= settings.runtime
+    turns = baseline.as_turns if settings.turns is None else settings.turns
+    if "examples" in sources.grow and not (turns or settings.runtime):
+        sources = replace(sources, grow=tuple(kind for kind in sources.grow if kind != "examples"))
+        warnings.append("Only chat turns can hold images, so examples need --turns.")
+    return sources, warnings
 
 
 def _are_replies(metric: Metric, rows: Sequence[Example]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import computed_field
 
+from presto_prompt import _images
 from presto_prompt._errors import InputError
 from presto_prompt._eval.agreement import Agreement
 from presto_prompt._eval.verdict import Verdict
@@ -242,6 +243,7 @@ class Record(Stored):
                 f"{folder} holds no result. Give the --out folder of `presto optimize`, and if "
                 "that run was killed, repeat its command first."
             )
+        _images.restore(folder)
         with reading(path, FORMAT_VERSION, "Repeat the run's command to rewrite it.") as value:
             return cls.of_json(value)
 
@@ -264,8 +266,9 @@ class Record(Stored):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def prompt(self) -> Any:
-        """None if it chooses examples for each input, which only `prompt.json` can do."""
-        return None if self.recommended.nearest else self.recommended.as_given()
+        """None if its examples have images or are chosen for each input: see `prompt.json`."""
+        prompt = self.recommended
+        return None if prompt.nearest or prompt.has_images else prompt.as_given()
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -11,6 +11,7 @@ from presto_prompt._data.layouts.promptfoo import can_grade
 from presto_prompt._data.readers.table import quoted
 from presto_prompt._data.splits import FEWEST_ROWS
 from presto_prompt._errors import InputError
+from presto_prompt._messages import IMAGE
 from presto_prompt._metrics import (
     Metric,
     MetricSpec,
@@ -181,7 +182,13 @@ def make_prompt(
     elif rewrite and not given:
         raise InputError("--rewrite needs a prompt. Give --prompt or --prompt-file.")
     has_tools = dataset.examples[0].tools is not None
-    return Prompt.original(replace(template, answer_cue=answer_cue, has_tools=has_tools))
+    template = replace(template, answer_cue=answer_cue, has_tools=has_tools)
+    return Prompt.original(replace(template, images=_with_images(template.columns, dataset)))
+
+
+def _with_images(columns: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
+    rows = [row for row in dataset.examples if row.has_images]
+    return tuple(name for name in columns if any(IMAGE.search(row.inputs[name]) for row in rows))
 
 
 def require_used(variables: Collection[str], prompts: Sequence[Prompt]) -> None:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels, class_of, tokens
+from presto_prompt._messages import count_images, without_images
 from presto_prompt._metrics import label_set
 from presto_prompt._metrics.structured import parse_json
 from presto_prompt._prompt.template import format_inputs
@@ -19,6 +20,9 @@ from presto_prompt._words import tf_idf
 
 WHOLE_TASK = ""
 """The topic of a row that has neither a label nor JSON keys."""
+
+MOST_IMAGES = 20
+"""In one question to a writer."""
 
 _MOST_KEYS = 60
 
@@ -49,16 +53,17 @@ class OpenRows:
                 indices.setdefault(topic, []).append(index)
         return dict(sorted(indices.items()))
 
-    def within(self, places: Sequence[int], room: int) -> Sequence[int]:
-        """The first of these rows that fit so many tokens, and at least one."""
+    def within(self, places: Sequence[int], room: int, images: int = MOST_IMAGES) -> Sequence[int]:
+        """The first of these rows that fit so many tokens and images, and at least one."""
         for count, place in enumerate(places):
-            if (room := room - tokens(self.rows[place].abridged)) < 0:
+            images -= count_images(self.rows[place].inputs.values())
+            if (room := room - tokens(self.rows[place].abridged)) < 0 or images < 0:
                 return places[: max(1, count)]
         return places
 
     @cached_property
     def _words(self) -> sparse.csr_array:
-        return tf_idf([format_inputs(row.inputs) for row in self.rows])
+        return tf_idf([without_images(format_inputs(row.inputs), "") for row in self.rows])
 
     def likeness(self, these: Sequence[int], those: Sequence[int]) -> np.ndarray:
         """(these, those) the cosine between two rows' TF-IDF vectors."""
@@ -74,7 +79,7 @@ class OpenRows:
     @cached_property
     def doubts(self) -> dict[int, list[str]]:
         """For rows whose words belong with other labels, those labels. The most doubted first."""
-        if self.kind != "label":
+        if self.kind != "label" or any(row.has_images for row in self.rows):
             return {}
         return doubts(self._words, [topics[0] for topics in self.topics])
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from presto_prompt import _images
 from presto_prompt._data.copies import cluster_numbers
 from presto_prompt._data.example import Example
 from presto_prompt._data.exemplars import all_labels
@@ -52,7 +53,7 @@ class Origin(Stored):
     """What a task was prepared from. A command that resumes the run must give the same."""
 
     settings: dict[str, Any]  # by the name that the user knows
-    files: str | None  # a hash of the examples' bytes; None for rows from Python
+    files: str | None  # a hash of the examples' bytes; None for rows from Python or with images
     rows: str  # a hash of the rows, which a file that was only saved again still has
 
 
@@ -91,10 +92,17 @@ class Task(Stored):
     def read(cls, folder: Path) -> "Task | None":
         if not (path := folder / FILE_NAME).is_file():
             return None
+        _images.restore(folder)
         with reading(
             path, FORMAT_VERSION, "Restore it, or start again with another --out."
         ) as value:
             return cls.model_validate(value)
+
+    def save(self, path: Path, indent: int | None = None) -> None:
+        """With the rows' images beside it."""
+        rows = (text for row in (*self.open_rows, *self.test) for text in row.inputs.values())
+        _images.save([*rows, *self.baseline.turn_texts], path.parent)
+        super().save(path, indent)
 
     @property
     def template(self) -> Template:

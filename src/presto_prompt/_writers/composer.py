@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from presto_prompt._data.example import fold, fold_answer
 from presto_prompt._data.personal import Privacy
+from presto_prompt._messages import count_images, estimate_tokens
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.syntax import Field
 from presto_prompt._prompt.template import Slot, Template
+
+_MOST_IMAGES, _TOKENS_OF_IMAGES = 8, 6000  # in a prompt's examples
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,8 @@ class Composer:
         return "\n\n".join([text, *(span for span in slot.kept if span not in text)])
 
     def fit(self, prompt: Prompt) -> Prompt:
-        """The prompt with as many of its examples as fit `max_length`."""
-        if (whole := self._tidied(prompt)).length <= self.max_length:
+        """The prompt with as many of its examples as fit `max_length` and the limits on images."""
+        if self._fits(whole := self._tidied(prompt)):
             return whole
         order = _least_needed_first(prompt.examples)
 
@@ -43,7 +46,7 @@ class Composer:
             return self._tidied(replace(prompt, examples=kept))
 
         def fits(count: int) -> bool:
-            return without(count).length <= self.max_length
+            return self._fits(without(count))
 
         return without(bisect_left(range(len(order)), True, key=fits))
 
@@ -59,6 +62,13 @@ class Composer:
             return "holding personal data"
         is_unfit = prompt.template.objection(prompt.instruction, self.max_length)
         return "unfit for the prompt" if is_unfit else None
+
+    def _fits(self, prompt: Prompt) -> bool:
+        """Only turns can hold images."""
+        shown = [demo.question for demo in prompt.examples if count_images([demo.question])]
+        is_few = count_images(shown) <= _MOST_IMAGES * prompt.as_turns
+        is_cheap = sum(map(estimate_tokens, shown)) <= _TOKENS_OF_IMAGES
+        return prompt.length <= self.max_length and is_few and is_cheap
 
     def _tidied(self, prompt: Prompt) -> Prompt:
         """The format is not repeated right after an instruction that gives it."""

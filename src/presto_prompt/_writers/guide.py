@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from presto_prompt._data.exemplars import tokens
 from presto_prompt._data.logs import LoggedReply
-from presto_prompt._task.rows import OpenRows
+from presto_prompt._task.rows import MOST_IMAGES, OpenRows
 from presto_prompt._task.task import Task
 from presto_prompt._writers.author import (
     NOTHING,
@@ -116,11 +116,12 @@ class GuideWriter:
         """
         limit, known = _FEWEST_TOKENS + self.room // _CHARACTERS_PER_TOKEN, f"{guide}\n{failed}"
         while True:
-            shown = self.rows.within(places, size // 2 if mistakes else size)
+            parts = 2 if mistakes or self.rejected else 1
+            shown = self.rows.within(places, size // parts, MOST_IMAGES // parts)
             question = self._question(shown, size, guide, mistakes, failed)
             (answer,) = self.author.write([question], limit, known=known, most_useful=limit // 2)
             size_shown = sum(tokens(self.rows.rows[place].abridged) for place in shown)
-            half = min(size, size_shown * (2 if mistakes or self.rejected else 1)) // 2
+            half = min(size, size_shown * parts) // 2
             is_too_dear = answer.failure == UNPAID and self.author.proposer.is_short_of_dollars
             if not (answer.failure == TOO_LONG or is_too_dear) or half < _FEWEST_TOKENS:
                 if answer.is_astray and answer.text:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from presto_prompt._data.logs import LoggedReply
 from presto_prompt._eval.evaluator import Evaluator, Rollout
 from presto_prompt._eval.requirements import measure, value_of
-from presto_prompt._messages import estimate_tokens, shortened
+from presto_prompt._messages import count_images, estimate_tokens, shortened
 from presto_prompt._metrics import Grade, Metric, tool_calls
-from presto_prompt._task.rows import WHOLE_TASK, OpenRows, fields_of
+from presto_prompt._task.rows import MOST_IMAGES, WHOLE_TASK, OpenRows, fields_of
 from presto_prompt._tool_calls import NO_CALL
 from presto_prompt._writers.author import TOKENS_OF_A_ROW, quoted, show_answer, show_input
 from presto_prompt._writers.turns import taking_turns
@@ -146,7 +146,8 @@ def show_mistakes(rows: OpenRows, mistakes: Sequence[Mistake], room: int) -> str
             lines.append(f"Score: {rollout.score:.2f}")
         if rollout.feedback:
             lines.append(f"Feedback: {quoted(shortened(rollout.feedback, tokens))}")
-        if (room := room - estimate_tokens(text := "\n".join(lines))) < 0 and shown:
+        room -= estimate_tokens(text := "\n".join(lines))
+        if shown and (room < 0 or count_images([*shown, text]) > MOST_IMAGES // 3):
             break
         shown.append(text)
     return "\n\n".join(shown)
@@ -161,7 +162,8 @@ def show_rejected(rejected: Sequence[LoggedReply], room: int) -> str:
         lines += [f"Right answer: {show_answer(a, tokens)}" for a in logged.row.answers[:1]]
         if logged.row.note:
             lines.append(f"Comment: {quoted(shortened(logged.row.note, tokens))}")
-        if (room := room - estimate_tokens(text := "\n".join(lines))) < 0 and shown:
+        room -= estimate_tokens(text := "\n".join(lines))
+        if shown and (room < 0 or count_images([*shown, text]) > MOST_IMAGES // 5):
             break
         shown.append(text)
     return "\n\n".join(shown)

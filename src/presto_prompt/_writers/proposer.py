@@ -1,5 +1,6 @@
 """Buy the proposer's samples, within its share of the caps."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from presto_prompt._calls.budget import Amount, BudgetSpentError
 from presto_prompt._calls.caller import Caller, LostError
 from presto_prompt._calls.session import Session
 from presto_prompt._hashing import digest
-from presto_prompt._messages import Message
+from presto_prompt._messages import IMAGE, Message
 from presto_prompt._models.base import CallError, Reply, Request, Target
+from presto_prompt._task.rows import MOST_IMAGES
 
 _SAMPLES_PER_SEED = 2**32
 _MOST_UNPAID = 10_000  # A method that asks on after so many empty replies would never stop.
@@ -21,6 +23,7 @@ class Volunteer(Target):
 
     def __init__(self, function: Target) -> None:
         self._function, self.name, self.concurrency = function, function.name, function.concurrency
+        self.takes_images = function.takes_images
 
     def identity(self) -> None:
         """A function's replies are never cached."""
@@ -44,7 +47,8 @@ class Volunteer(Target):
 class Proposer:
     """`share` bounds the proposer's replies, cached ones too; chats beyond it get empty ones.
 
-    `thinking_tokens` is added to every reply limit, for a model that reasons first.
+    `thinking_tokens` is added to every reply limit, for a model that reasons first. Unless it
+    `sees`, it gets a word in place of each image.
     """
 
     def __init__(
@@ -54,9 +58,10 @@ class Proposer:
         seed: int,
         share: Amount | None = None,
         thinking_tokens: int = 0,
+        sees: bool = False,
     ) -> None:
         self._session, self._caller, self._seed = session, caller, seed
-        self._share, self._thinking_tokens = share, thinking_tokens
+        self._share, self._thinking_tokens, self._sees = share, thinking_tokens, sees
         self._repeats: Counter[str] = Counter()
         self._lost: set[str] = set(session.ledger.events("lost proposal"))
         self._unpaid = 0
@@ -66,7 +71,9 @@ class Proposer:
 
     def with_seed(self, seed: int) -> "Proposer":
         """The same model and share, with samples that do not depend on those drawn before."""
-        return Proposer(self._session, self._caller, seed, self._share, self._thinking_tokens)
+        return Proposer(
+            self._session, self._caller, seed, self._share, self._thinking_tokens, self._sees
+        )
 
     @property
     def is_short_of_dollars(self) -> bool:
@@ -91,8 +98,18 @@ class Proposer:
     def replies(self, requests: Sequence[Request]) -> list[Reply | None]:
         """None for a request that was lost, or that the share does not pay for."""
         requests = [replace(r, max_tokens=r.max_tokens + self._thinking_tokens) for r in requests]
+        requests = [replace(r, messages=self._within_sight(r.messages)) for r in requests]
         self._buy(requests)
         return [self._session.ledger.replies.get(self._caller.key(r)) for r in requests]
+
+    def _within_sight(self, chat: list[Message]) -> list[Message]:
+        numbers = itertools.count()
+
+        def shown(turn: Message) -> str:
+            most = MOST_IMAGES * (self._sees and turn["role"] == "user")
+            return IMAGE.sub(lambda i: i[0] if next(numbers) < most else "[image]", turn["content"])
+
+        return [turn | {"content": shown(turn)} for turn in chat]
 
     def _as_sent(self, chat: Sequence[Message]) -> list[Message]:
         if len(chat) < 2 or chat[-1]["role"] != "assistant" or self.prefills:

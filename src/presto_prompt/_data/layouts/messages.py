@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
+from presto_prompt._data.images import fenced
 from presto_prompt._data.layouts.tools import call_message, link_results
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text, simplify
+from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
 from presto_prompt._messages import Message
@@ -118,7 +120,7 @@ def read_message(message: Mapping[str, Any]) -> list[Message]:
             case {"type": "tool_result"}:
                 turns.append(_result(part.get("content"), part.get("tool_use_id")))
             case _:
-                texts.append(_text_of(part))
+                texts.append((role == "user" and fenced(part)) or _text_of(part))
     text = "\n".join(texts)
     if role == "call" or given or uses:
         if not (calls := read_calls(simplify(given or uses))):
@@ -153,7 +155,8 @@ def _parts(content: Any) -> list[Any]:
 
 def _result(content: Any, call: Any) -> Message:
     is_in_parts = isinstance(content, list) and all(
-        isinstance(part, Mapping) and part.get("type") in ("text", "input_text") for part in content
+        isinstance(part, Mapping) and (part.get("type") in ("text", "input_text") or fenced(part))
+        for part in content
     )
     text = "\n".join(map(_text_of, content)) if content and is_in_parts else cell_text(content)
     return Message(role="tool", content=text, tool_call_id=cell_text(call))
@@ -165,7 +168,9 @@ def _text_of(part: Any) -> str:
     for key in ("text", "value", "content") if part.get("type") == "text" else ("text",):
         if part.get(key) is not None:
             return cell_text(part[key])
-    raise InputError("a message has a part that is not text, such as an image. Remove it.")
+    raise LimitError(
+        "a message has a part that cannot be sent. Keep only text and, in the user's turns, images."
+    )
 
 
 def _is_models(item: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from presto_prompt._data.readers import limits
 from presto_prompt._errors import InputError
-from presto_prompt._messages import tidy
+from presto_prompt._messages import WithImages, as_plain_text, tidy
 
 _BROKEN = re.compile("[\x00\ud800-\udfff]")
 
@@ -35,7 +35,7 @@ def cell_text(value: object) -> str:
         return value.strip(" ")
     if broken := _BROKEN.search(value):
         raise InputError(f"a cell holds {broken[0]!r}, which is not a character. Remove it.")
-    return tidy(value)
+    return tidy(value if isinstance(value, WithImages) else as_plain_text(value))
 
 
 def simplify(value: Any, depth: int = 0) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._errors import InputError
+from presto_prompt._messages import without_images
 
 _LISTED = 8
 _SENTENCES = 5
@@ -34,6 +35,7 @@ class Table:
     answer: str | None = None
     inputs: set[str] = field(default_factory=set)
     companions: set[str] = field(default_factory=set)  # inputs that go with the main one
+    images: set[str] = field(default_factory=set)  # columns that hold or name images
     withheld: set[str] = field(default_factory=set)  # neither inputs nor answers
     holders: dict[str, str] = field(default_factory=dict)  # the column that a field was taken from
 
@@ -75,6 +77,7 @@ def places(unit: str, numbers: Sequence[int]) -> str:
 
 def quoted(texts: Sequence[str], most: int = 40) -> str:
     """The user's names or values, made short and safe for a message."""
+    texts = list(map(without_images, texts))
     return _shortened([repr(t if len(t) <= 60 else t[:57] + "...") for t in texts], most)
 
 
