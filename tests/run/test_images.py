@@ -201,6 +201,15 @@ def test_an_image_that_cannot_be_sent_stops_before_any_call(tmp_path, cell, cont
         score(rows, lambda messages: pytest.fail("It was called."))
 
 
+def test_a_document_in_a_chat_stops_too():
+    def row(part):
+        return {"messages": [{"role": "user", "content": [part]}], "label": "red"}
+
+    rows = [row(PARTS["chat"](n)) for n in range(30)] + [row({"type": "document", "source": {}})]
+    with pytest.raises(InputError, match=r"row 31: .*PDF"):
+        score(rows)
+
+
 def test_file_names_may_be_only_text():
     def rows(*names):
         return [{"name": name, "label": "red"} for name in names]

@@ -168,9 +168,9 @@ def _text_of(part: Any) -> str:
     for key in ("text", "value", "content") if part.get("type") == "text" else ("text",):
         if part.get(key) is not None:
             return cell_text(part[key])
-    raise LimitError(
-        "a message has a part that cannot be sent. Keep only text and, in the user's turns, images."
-    )
+    if part.get("type") in ("file", "input_file", "document"):
+        raise LimitError("a message has a document, such as a PDF. Give its pages as images.")
+    raise InputError("a message has a part that is neither text nor a user's image. Remove it.")
 
 
 def _is_models(item: Any) -> bool:
