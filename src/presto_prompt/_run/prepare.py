@@ -78,6 +78,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
     sentence = "" if privacy.is_broken_by(sentence) else sentence
     sources = _possible(sources, sentence)
+    log = dataset.log.replies if dataset.log else []
     has_images = any(row.has_images for row in [*everything, *(each.row for each in log)])
     sources, on_images = _for_images(settings, sources, baseline) if has_images else (sources, [])
     questions = {demo.question for demo in baseline.examples}
@@ -121,7 +122,6 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         if len(baseline.texts) > 1 and not sources.revises:
             name = baseline.template.main.name
             warnings.append(f"Only the part {name} can change. A --proposer revises all.")
-    log = dataset.log.replies if dataset.log else []
     return Task(
         origin=Origin(
             settings=origin.settings_of(settings),
