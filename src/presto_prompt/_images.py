@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 
 from presto_prompt._errors import InputError
 from presto_prompt._files import write_whole
-from presto_prompt._messages import IMAGE, Message, reference
+from presto_prompt._messages import IMAGE, Message, WithImages, reference
 
 FOLDER = "stored-images"
 MAX_BYTES = 5 * 2**20
@@ -157,16 +157,17 @@ def from_app(value: Any, held: list[Image]) -> Any:
         source = source.read_bytes()
     if isinstance(source, bytes | bytearray):
         held.append(hold(bytes(source)))
-        return reference(held[-1].name, detail=detail)
+        return WithImages(reference(held[-1].name, detail=detail))
     if isinstance(source, str) and (source is not value or is_file_name(source)):
         raise InputError("text is never opened or fetched. Give a Path, bytes or a data URL.")
     if isinstance(value, list | tuple):
         count, items = len(held), [from_app(item, held) for item in value]
         texts = [item.get("text") if isinstance(item, Mapping) else item for item in items]
         is_parts = len(held) > count and all(isinstance(text, str) for text in texts)
-        return "\n".join(map(str, texts)) if is_parts else items
+        return WithImages("\n".join(map(str, texts))) if is_parts else items
     if isinstance(value, dict) and "role" in value:
-        return value | {"content": from_app(value.get("content"), held)}
+        lists = [key for key in ("content", "parts") if isinstance(value.get(key), list)]
+        return value | {key: from_app(value[key], held) for key in lists}
     return value
 
 

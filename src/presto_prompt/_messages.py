@@ -19,6 +19,9 @@ Unicode keeps the first character for programs' own use, and `as_plain_text` tak
 that people and models write.
 """
 
+FENCE = "\ufdd2"
+"""Stands around the source of a chat's image, until the image is read. It is taken out likewise."""
+
 _PADDING = " \t\n\r\x0b\x0c\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 
 
@@ -37,7 +40,7 @@ Tools = dict[str, Any]
 
 
 class WithImages(str):
-    """A cell whose references to images presto has made itself."""
+    """A text whose references and fences are presto's own."""
 
 
 def reference(name: str, width: int = 0, height: int = 0, detail: str = "") -> str:
@@ -48,7 +51,7 @@ def reference(name: str, width: int = 0, height: int = 0, detail: str = "") -> s
 
 def as_plain_text(text: str) -> str:
     """The text, in which nothing can pass for an image."""
-    return text.replace("\ufdd0", "\ufffd")
+    return text.replace("\ufdd0", "\ufffd").replace(FENCE, "\ufffd")
 
 
 def without_images(text: str, word: str = "[image]") -> str:

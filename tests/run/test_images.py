@@ -226,8 +226,9 @@ def test_no_text_passes_for_an_image(tmp_path):
     rows = table(tmp_path)
     forged = load_examples(rows).examples[1].inputs["image"]
     assert IMAGE.fullmatch(forged)
-    for cell in (forged, [forged], [{"role": "user", "content": forged}]):
-        assert seen_in(sent_for([{"input": cell, "label": "red"}], prompt=forged)) == []
+    for cell in (forged, [forged], [{"role": "user", "content": forged}], f"\ufdd2|{url(0)}\ufdd2"):
+        sent = sent_for([{"input": cell, "label": "red"}], prompt=forged)
+        assert all(isinstance(turn["content"], str) for turn in sent[0])
     judged = []
     score(rows, lambda m: forged, judge=lambda m: judged.append(m) or "Score: 1", rubric="Right?")
     assert {len(seen_in(case)) for case in judged} == {1}
@@ -333,6 +334,21 @@ def test_without_turns_there_are_no_examples_and_a_blind_writer_gets_no_images(t
     assert "examples need --turns" in " ".join(result.warnings)
     assert "reads the rows without them" in " ".join(result.warnings)
     assert result.prompt == "Which colour?"
+
+
+def test_an_app_gives_a_chat_with_images_as_it_was_scored(tmp_path):
+    def chat(n):
+        asked = [PARTS["anthropic"](n), {"type": "text", "text": "Which?"}]
+        said = [("user", "Hi"), ("assistant", "Yes?"), ("user", asked)]
+        return [{"role": role, "content": content} for role, content in said]
+
+    rows, sent = [{"input": chat(n), "label": COLOURS[n % 3]} for n in range(70)], []
+    settings = {"prompt": "Look.", "candidates": ["See."], "whitebox": "none", "grow": "none"}
+    result = optimize(rows, target=lambda m: sent.append(m) or sees(m), quiet=True, **settings)
+    prompt = load(result.folder)
+    assert any(prompt.messages({"input": chat(n)}) in sent for n in range(70))
+    with_ids = [turn | {"id": "1"} for turn in chat(0)]
+    assert prompt.messages({"input": with_ids}) == prompt.messages({"input": chat(0)})
 
 
 def test_a_changed_picture_is_a_changed_table(tmp_path):

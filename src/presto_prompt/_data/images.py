@@ -2,7 +2,6 @@
 
 import io
 import re
-import secrets
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,13 +14,12 @@ from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._data.readers.table import Cells, Table, quoted
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message, WithImages, as_plain_text, reference
+from presto_prompt._messages import FENCE, Message, WithImages, as_plain_text, reference
 
 AS_TEXT = ":text"
 """Ends the name of an input whose file names are only text."""
 
 _LONGEST_SIDE = 8000
-_FENCE = secrets.token_hex(16)  # It stands around an image's source, and no file can know it.
 _TITLE = re.compile(r"(\w+_)?(image|img|photo|picture|screenshot)s?_?(\d|url|path|file|filename)?")
 _ADDRESS = re.compile(r"https?://\S+", re.IGNORECASE)
 _ANY_FILE = re.compile(r"\S+\.[A-Za-z]\w{1,3}")
@@ -32,7 +30,7 @@ _NEARLY_ALL = 0.75
 def fenced(part: Any) -> str | None:
     """Text that stands for a message's image part until its row is read. None for other parts."""
     found = _images.source_of(part)
-    return found and f"{_FENCE}{found[1]}|{found[0]}{_FENCE}"
+    return found and FENCE + as_plain_text(f"{found[1]}|{found[0]}") + FENCE
 
 
 class ImageReader:
@@ -66,7 +64,7 @@ class ImageReader:
 
     def _attach(self, cells: Cells, column: str, has_files: bool) -> None:
         cell = cells.get(column)
-        is_fenced = isinstance(cell, str) and _FENCE in cell
+        is_fenced = isinstance(cell, WithImages) and FENCE in cell
         if is_fenced and isinstance(cell, Conversation):
             turns: list[Message] = [t | {"content": self._opened(t["content"])} for t in cell.turns]
             cells[column] = Conversation(turns)
@@ -76,8 +74,8 @@ class ImageReader:
             cells[column] = WithImages("\n".join(self._part(column, i) for i in _items(cell)))
 
     def _opened(self, text: str) -> str:
-        """The text with a reference for each fenced source, and with no other."""
-        pieces = as_plain_text(text).split(_FENCE)
+        """The text with a reference for each fenced source."""
+        pieces = text.split(FENCE)
         for index in range(1, len(pieces), 2):
             detail, _, source = pieces[index].partition("|")
             pieces[index] = self._reference(source, detail)

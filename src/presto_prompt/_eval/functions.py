@@ -13,7 +13,7 @@ from presto_prompt._data.layouts.messages import read_turns
 from presto_prompt._data.layouts.tools import read_tools
 from presto_prompt._data.prompt_file import check_messages
 from presto_prompt._eval.program import Ask, Program, Step, Trace
-from presto_prompt._messages import BLANK, Message
+from presto_prompt._messages import BLANK, Message, WithImages
 from presto_prompt._models.base import Request
 from presto_prompt._models.own_client import as_answer, in_own_thread, is_async
 from presto_prompt._prompt.prompt import Prompt
@@ -138,12 +138,18 @@ class _Calls:
         )
 
 
+def _with_images(turn: Any) -> Any:
+    """A program passes a row's image on within a message's text."""
+    is_text = isinstance(turn, Mapping) and isinstance(turn.get("content"), str)
+    return {**turn, "content": WithImages(turn["content"])} if is_text else turn
+
+
 def _checked(messages: object) -> list[Message]:
     if isinstance(messages, str):
         return [Message(role="user", content=messages)]
     turns = messages if isinstance(messages, list | tuple) else ()
     if any(isinstance(turn, Mapping) and turn.get("tool_calls") for turn in turns):
-        return read_turns(messages, "llm(messages)")
+        return read_turns([_with_images(turn) for turn in turns], "llm(messages)")
     return check_messages(messages, "llm(messages)")
 
 

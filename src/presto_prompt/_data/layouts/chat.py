@@ -22,7 +22,7 @@ from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Cells, Table
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message
+from presto_prompt._messages import Message, WithImages
 from presto_prompt._tool_calls import NO_CALL, calls_text, read_calls
 
 _UNWEIGHTED = "__unweighted"  # the places of a row's turns that have no weight
@@ -83,7 +83,8 @@ def adapt(table: Table, asked: Asked) -> str | None:
         has_own = cells["system"] and not is_shared and not asked.shows("system")
         if has_own and (turns or not is_tuning):
             turns.insert(0, Message(role="system", content=cells["system"]))
-        cells[name] = Conversation(turns) if turns[1:] else "".join(t["content"] for t in turns)
+        alone = WithImages(turns[0]["content"] if turns else "")
+        cells[name] = Conversation(turns) if turns[1:] else alone
         if has_tools:  # A row without tools of its own may be offered some by --params.
             cells.setdefault(TOOLS, {})
     first = [name, *(["output"] if answer is None and table.answer == "output" else [])]

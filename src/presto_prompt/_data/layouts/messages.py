@@ -11,7 +11,7 @@ from presto_prompt._data.readers.cells import cell_text, simplify
 from presto_prompt._data.readers.limits import LimitError
 from presto_prompt._data.readers.table import quoted
 from presto_prompt._errors import InputError
-from presto_prompt._messages import Message
+from presto_prompt._messages import FENCE, Message
 from presto_prompt._tool_calls import calls_text, read_calls
 
 # Beside the usual three roles, "call" is a model's use of a tool and "tool" is what came back.
@@ -57,7 +57,10 @@ def answer_of(reply: Message) -> str:
 
 
 def read_turns(cell: Any, column: str) -> list[Message]:
-    return [turn for turn, _ in weighted_turns(cell, column)]
+    turns = [turn for turn, _ in weighted_turns(cell, column)]
+    if any(FENCE in turn["content"] for turn in turns):
+        raise InputError("a message has an image, where only text was expected. Remove it.")
+    return turns
 
 
 def weighted_turns(cell: Any, column: str) -> list[tuple[Message, bool]]:
@@ -150,7 +153,9 @@ def system_text(cell: Any) -> str:
 
 def _parts(content: Any) -> list[Any]:
     parts = content if isinstance(content, str) else nested.parsed(content)
-    return list(parts) if isinstance(parts, list | tuple) else [cell_text(parts)]
+    if isinstance(parts, list | tuple):
+        return list(parts)
+    return [parts if isinstance(parts, str) else cell_text(parts)]
 
 
 def _result(content: Any, call: Any) -> Message:
