@@ -72,13 +72,27 @@ class LoadedPrompt(Prompt):
         with self._rendered(inputs) as messages:
             return _images.with_parts(messages)
 
+    def local_answer(self, inputs: Mapping[str, Any]) -> str | None:
+        """The answer of the classifier in front, or None if the model must be asked.
+
+        Calling the prompt does this first. So should an app that uses `request` or `messages`.
+        """
+        return self.classify(*self._row(inputs, [])) if self.classifier else None
+
     @contextmanager
     def _rendered(self, inputs: Mapping[str, Any]) -> Iterator[list[Message]]:
         """The messages, whose references to images hold until the block ends."""
+        held = list[_images.Image]()
+        yield self.render(*self._row(inputs, held))
+
+    def _row(
+        self, inputs: Mapping[str, Any], held: list[_images.Image]
+    ) -> tuple[dict[str, str], list[Message]]:
+        """Each input as text, and the turns of one that is a conversation. Images join `held`."""
         if self.template.is_program:
             raise InputError("This is a program's prompt. Pass its `prompts` to your function.")
         self._check(inputs)
-        values, history, held = {}, list[Message](), list[_images.Image]()
+        values, history = {}, list[Message]()
         for name, value in inputs.items():
             value = _plain(value)
             try:
@@ -91,7 +105,7 @@ class LoadedPrompt(Prompt):
                 history = turns if turns[1:] else history
                 value = transcript(turns) if turns[1:] else "".join(t["content"] for t in turns)
             values[name] = _as_text(value if name in self.template.variables else _tidied(value))
-        yield self.render(values, history)
+        return values, history
 
     def request(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """All the keyword arguments for the provider's own SDK, with the cache marks.
@@ -113,12 +127,16 @@ class LoadedPrompt(Prompt):
         return {"model": model.parameters["model"], "contents": contents, "config": config}
 
     def __call__(self, inputs: Mapping[str, Any]) -> str:
-        """The model's answer, as text."""
+        """The answer, as text: the local one if there is one, and else the model's."""
+        if (label := self.local_answer(inputs)) is not None:
+            return label
         with self._rendered(inputs) as messages:
             return self._answerer.answer_now(messages, self._blank(inputs))
 
     async def acall(self, inputs: Mapping[str, Any]) -> str:
-        """The model's answer, as text."""
+        """The answer, as text: the local one if there is one, and else the model's."""
+        if (label := self.local_answer(inputs)) is not None:
+            return label
         with self._rendered(inputs) as messages:
             return await self._answerer.answer(messages, self._blank(inputs))
 

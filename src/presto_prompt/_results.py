@@ -44,12 +44,12 @@ class Result:
         """The winner if it is `improved` or `cheaper`, else your own, in the form that you gave.
 
         With `turns=True` it may be chat messages that hold examples. Raises `InputError` if it
-        chooses them for each input, or if they have images.
+        chooses them for each input, if they have images, or if it has a classifier in front.
         """
         if self._prompt is None:
             raise InputError(
-                "This prompt chooses its examples for each input, or shows images, so it is no "
-                "fixed text. Use `presto_prompt.load(result.folder)`."
+                f"This prompt {self._record.recommended.beyond_text or 'shows images'}, so it is "
+                "no fixed text. Use `presto_prompt.load(result.folder)`."
             )
         return self._prompt
 
@@ -57,6 +57,7 @@ class Result:
     def instruction(self) -> str:
         """The part of `prompt` that could change. Raises `InputError` if it has chat turns too."""
         if self._instruction is None:
+            _ = self.prompt  # raises if only prompt.json can hold it
             raise InputError(
                 "This prompt was tested with examples as chat turns, so its text alone is not what "
                 "was tested. Use `result.prompt`, or `presto_prompt.load(result.folder)`."
@@ -72,6 +73,11 @@ class Result:
     def judge_agreement(self) -> float | None:
         """How often the judge agreed with a log's votes, if measured. Chance is 0.5."""
         return self._record.judge_agreement
+
+    @property
+    def answered_locally(self) -> float | None:
+        """The share of test rows that the winner answered with no model. None without a test."""
+        return self._record.answered_locally
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":

@@ -10,6 +10,7 @@ from support.runs import imported_by
 from support.scenarios import stop_at
 
 from presto_prompt import InputError, evaluate, load, optimize
+from presto_prompt._run import front
 
 _CHANCE = random.Random(0)
 
@@ -49,6 +50,14 @@ def run(folder, examples=ROWS, **changes):
     target = Copier()
     settings = {"prompt": "Label it.", "runtime": True, "grow": "examples", "max_calls": 700}
     return optimize(examples, target=target, out=folder, quiet=True, **settings | changes), target
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_classifier():
+    """One would answer all these rows, and leave none to be shown its examples."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(front, "takes_classifier", lambda task, metric: False)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -178,7 +178,7 @@ class Evaluator:
             return answered.reply
 
         try:
-            trace = await self.program.run(prompt, row, ask_target)
+            trace = await self.program.answer(prompt, row, ask_target)
             grade = await self._grade(trace, prompt, row, phase, keys)
             if grade == "ungraded":  # No attempt at a test has a sample number below 0.
                 again = replace(self, sample=-1 - self.sample)

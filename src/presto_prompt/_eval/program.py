@@ -54,6 +54,12 @@ class Program:
     blank: Callable[[Prompt], list[Message]] | None = None
     """Renders a blank row. Without it, no request is marked for the provider's cache."""
 
+    async def answer(self, prompt: Prompt, row: Example, ask: Ask) -> Trace:
+        """A run, unless the prompt's classifier answers. That takes no step."""
+        if (label := prompt.classify(row.inputs, row.turns)) is None:
+            return await self.run(prompt, row, ask)
+        return Trace(label, Reply(label, seconds=0.0), ())
+
     async def run(self, prompt: Prompt, row: Example, ask: Ask) -> Trace:
         request = self.first_request(prompt, row)
         reply = await ask(request)

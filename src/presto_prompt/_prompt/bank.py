@@ -12,7 +12,7 @@ from functools import cached_property
 
 from presto_prompt._prompt.demos import Demo
 
-_CHARACTERS_READ = 2000
+CHARACTERS_READ = 2000
 _MOST_POSTINGS = 10_000  # read for one input, so that the time does not grow with the bank
 _SHORTLIST = 48
 
@@ -22,7 +22,7 @@ def trigrams(text: str) -> list[str]:
 
     Unlike whole words, these match across endings and typos, and in scripts without spaces.
     """
-    words = (f" {word} " for word in re.findall(r"\w+", text[:_CHARACTERS_READ].casefold()))
+    words = (f" {word} " for word in re.findall(r"\w+", text[:CHARACTERS_READ].casefold()))
     return list(dict.fromkeys(word[i : i + 3] for word in words for i in range(len(word) - 2)))
 
 

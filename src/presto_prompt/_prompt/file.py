@@ -7,13 +7,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from presto_prompt import _images
 from presto_prompt._errors import InputError, newer_format
 from presto_prompt._prompt.bank import Bank, Nearest
+from presto_prompt._prompt.classifier import Classifier, Vocabulary
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.model import Api, CacheMark, Model
 from presto_prompt._prompt.prompt import Prompt
@@ -69,6 +70,7 @@ def _check_types(prompt: Prompt) -> None:
     """Renders a row, so that a fault shows and a bank is indexed before the app's first request."""
     model, template = prompt.model or Model(""), prompt.template
     messages = prompt.render(dict.fromkeys(template.inputs, ""))
+    prompt.classify(dict.fromkeys(template.inputs, ""))
     texts = [model.name, model.base_url or "", *(turn["role"] for turn in messages)]
     if not (isinstance(model.parameters, dict) and all(isinstance(text, str) for text in texts)):
         raise TypeError
@@ -100,6 +102,15 @@ def to_json(prompt: Prompt) -> dict[str, Any]:
     if prompt.nearest is not None:
         bank = prompt.nearest.bank
         value["bank"] = {"examples": _demos_to_json(bank.demos), "weights": bank.weights}
+    if (classifier := prompt.classifier) is not None:
+        words = classifier.vocabulary
+        value["classifier"] = {
+            "least_lead": classifier.least_lead,
+            "least_familiarity": classifier.least_familiarity,
+            "vocabulary": vars(words) | {"common": " ".join(sorted(words.common))},
+            "weights": classifier.weights,
+            "examples": _demos_to_json(classifier.demos),
+        }
     return value
 
 
@@ -113,7 +124,25 @@ def from_json(value: Mapping[str, Any]) -> Prompt:
     banks = {}
     if (bank := value.get("bank")) and bank["examples"]:
         banks[value["nearest"]["bank"]] = Bank(_demos_from_json(bank["examples"]), bank["weights"])
-    return parts_from_json(value, template, banks, value["model"] and Model(**value["model"]))
+    prompt = parts_from_json(value, template, banks, value["model"] and Model(**value["model"]))
+    if classifier := value.get("classifier"):
+        return replace(prompt, classifier=_classifier_from_json(classifier))
+    return prompt
+
+
+def _classifier_from_json(value: Mapping[str, Any]) -> Classifier:
+    def numbers(by_term: Mapping[str, Any]) -> dict[str, float]:
+        return {term: float(number) for term, number in by_term.items()}
+
+    words = value["vocabulary"]
+    sizes = float(words["unknown"]), float(words["usual_length"])
+    return Classifier(
+        Vocabulary(numbers(words["rarity"]), *sizes, frozenset(words["common"].split())),
+        {label: numbers(weights) for label, weights in value["weights"].items()},
+        float(value["least_lead"]),
+        float(value["least_familiarity"]),
+        _demos_from_json(value["examples"]),
+    )
 
 
 def parts_to_json(prompt: Prompt) -> dict[str, Any]:

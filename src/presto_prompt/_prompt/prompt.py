@@ -7,6 +7,7 @@ from functools import cached_property
 from presto_prompt._messages import BLANK, IMAGE, Message, as_plain_text, estimate_tokens
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.bank import Nearest
+from presto_prompt._prompt.classifier import Classifier
 from presto_prompt._prompt.conversation import last_question, transcript, with_history
 from presto_prompt._prompt.demos import Demo
 from presto_prompt._prompt.marks import placeholder
@@ -35,6 +36,7 @@ class Prompt:
     as_turns: bool = False  # whether the examples are chat turns, and not part of the instruction
     nearest: Nearest | None = None  # further turns, which are chosen for each input
     model: Model | None = None  # known once it has been scored
+    classifier: Classifier | None = None  # answers in the model's place where it is sure
 
     @staticmethod
     def original(template: Template) -> "Prompt":
@@ -49,6 +51,24 @@ class Prompt:
     def with_others(self, texts: Mapping[str, str]) -> "Prompt":
         """The same prompt, with these texts in slots besides the main one."""
         return replace(self, others=tuple(sorted({**dict(self.others), **texts}.items())))
+
+    @property
+    def behind(self) -> "Prompt":
+        """The same prompt, with no classifier in front."""
+        return replace(self, classifier=None)
+
+    def classify(self, values: Mapping[str, str], history: Sequence[Message] = ()) -> str | None:
+        """The classifier's answer, or None if the model must be asked, as about a conversation."""
+        if self.classifier is None or history:
+            return None
+        return self.classifier.answer([values[name] for name in self.template.columns])
+
+    @property
+    def beyond_text(self) -> str | None:
+        """A few words on what it does for each input, if only `prompt.json` can hold that."""
+        if self.nearest:
+            return "chooses its examples for each input"
+        return "has a classifier in front of the model" if self.classifier else None
 
     def render(
         self,
@@ -161,6 +181,7 @@ class Prompt:
             f"{examples} examples {form}": examples,
             f"{self.nearest and self.nearest.count} examples for each input": self.nearest,
             "the format": self.format,
+            "a classifier in front": self.classifier,
         }
         return [*filter(words.get, words), *(f"a new {name}" for name, _ in self.others)]
 

@@ -27,10 +27,10 @@ def export(record: Record, folder: Path, format: str, *, winner: bool = False) -
     prompt, template = record.winning if winner else record.recommended, record.template
     if format == "prompt":
         return record.as_file(prompt)
-    if prompt.nearest:
+    if prompt.beyond_text:
         raise InputError(
-            f"This prompt chooses its examples for each input, which --format {format} cannot "
-            "hold. Use --format prompt, and load that file with presto_prompt.load."
+            f"This prompt {prompt.beyond_text}, which --format {format} cannot hold. "
+            "Use --format prompt, and load that file with presto_prompt.load."
         )
     if format == "promptfoo":
         return _for_promptfoo(record, prompt, folder)

@@ -86,10 +86,11 @@ def headline(record: Record) -> str:
         return _headline_on_cost(record, margin)
     if other := record.details.baseline_target:
         rival += f" on {other}"
+    new = _new(record, "The new instruction")
     if record.verdict == "improved":
-        return f"The new instruction beats {rival} on rows that the search never saw."
+        return f"{new} beats {rival} on rows that the search never saw."
     if record.verdict == "unclear":
-        return f"The new instruction scored above {rival}, but the gain could be luck."
+        return f"{new} scored above {rival}, but the gain could be luck."
     if not record.has_new_winner and record.requirements:
         return "No candidate both met the requirements and beat your prompt in the search."
     if not record.has_new_winner:
@@ -97,9 +98,19 @@ def headline(record: Record) -> str:
     return f"The best candidate did no better than {rival} on rows that the search never saw."
 
 
+def _new(record: Record, name: str) -> str:
+    """The winner's name, which says so if a classifier is all or part of what is new."""
+    winner = record.winning
+    if winner.classifier is None:
+        return name
+    is_own = winner.behind == record.details.baseline.behind
+    return f"{'The same prompt' if is_own else name}, with a classifier in front,"
+
+
 def _headline_on_cost(record: Record, margin: float) -> str:
     other = record.details.baseline_target
     new = f"{record.details.target.name} with the best prompt" if other else "The shorter prompt"
+    new = _new(record, new)
     old, loss = f"your prompt on {other}" if other else "yours", f"{100 * margin:g} points"
     if record.verdict == "cheaper":
         return f"{new} does as well as {old}, to within {loss}, on rows that the search never saw."
@@ -176,6 +187,11 @@ def context_of(record: Record) -> list[tuple[str, str]]:
         if record.has_new_winner:
             scores = f"{percent(content['score'])} for the winner and {scores}"
         entries.append(("Any form", f"{scores}, if a right answer inside other text counts"))
+    if record.winning.classifier and (share := record.answered_locally) is not None:
+        entries.append(("No model", f"{share:.0%} of the test rows, which the classifier answered"))
+    elif share := record.could_answer_locally:
+        hint = f"with --runtime, a classifier in front could save about {share:.0%} of the calls"
+        entries.append(("No model", f"{hint}, by cross-validation on the open rows"))
     details, saving = record.details, record.saving
     if saving and (details.margin or details.baseline_target):
         entries.append(("Usage", _saving_in_words(saving)))
@@ -235,6 +251,8 @@ def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
             lines += ["", f"    …followed by {len(winner.examples)} examples as chat turns."]
         if winner.nearest:
             lines += ["", f"    …then the {winner.nearest.count} examples nearest to each input."]
+        if winner.classifier:
+            lines += ["", "    A classifier in front answers where it is sure."]
         if cut := record.cut:
             shown_cut = [f"    - {one_line(section, 90)}" for section in cut[:_MOST_CUTS_SHOWN]]
             lines += ["", f"Cut or reworded, {counted(len(cut), 'section')}:", *shown_cut]

@@ -74,7 +74,8 @@ def shown_in(
     examples = list(chain.from_iterable(map(rows_in, prompts)))
     text = "\n".join([*(text_of(replace(prompt, examples=())) for prompt in prompts), *texts])
     shown = [*examples, *compress(rows, quoted_in(rows, text))]
-    if may_hold_stand_ins(whole := "\n".join([*map(text_of, prompts), *texts])):
+    held = (cell for row in examples for cell in row.inputs.values())
+    if may_hold_stand_ins(whole := "\n".join([*map(text_of, prompts), *texts, *held])):
         masked = list(map(Privacy(public=whole).masked, rows))
         found = zip(
             rows, masked, learnt_from(masked, examples), quoted_in(masked, text), strict=True
@@ -90,6 +91,7 @@ def text_of(prompt: Prompt) -> str:
 
 
 def rows_in(prompt: Prompt) -> list[Example]:
-    """The prompt's examples, and those that it chooses from, as rows."""
+    """The prompt's examples, and those that it chooses from or was fitted on, as rows."""
     demos = prompt.examples + (prompt.nearest.bank.demos if prompt.nearest else ())
+    demos += prompt.classifier.demos if prompt.classifier else ()
     return [Example(dict(demo.inputs), (demo.reply,)) for demo in demos]

@@ -18,6 +18,7 @@ from presto_prompt._history.history import History, pairs_of
 from presto_prompt._prompt.bank import Bank
 from presto_prompt._run.allocation import Allocation, SearchLimits
 from presto_prompt._run.author import open_author
+from presto_prompt._run.front import measure_leader
 from presto_prompt._run.job import Job
 from presto_prompt._run.loop import Loop
 from presto_prompt._run.modes import Cheaper
@@ -134,6 +135,7 @@ class LiveSearch:
                 reason = self._why_over()
                 if self._for_doubts:
                     ask_about_doubts(job.task, history, self._evaluator, self._for_doubts)
+                measure_leader(job.task, history, self._evaluator, self.limits.scores_left()[0])
         except BudgetSpentError as spent:
             reason = "max_cost" if spent.is_cost else "max_calls"
             if history.leader is None:  # Lost calls have used up the search. The test must share.

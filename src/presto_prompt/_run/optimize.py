@@ -25,6 +25,7 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import migrate
 from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLimits, allocate
 from presto_prompt._run.folder import REPLY_LIMIT, open_run, require_same_job
+from presto_prompt._run.front import fit_front
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.plan import check_rows, demand_of, revised_cost, stages, typical_row
@@ -122,6 +123,7 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     if _scores_by_function(job):
         require_same_scores(evaluator, _raced(job, search.history), _limit_has_changed(session))
     reached.stop_reason = search.run()
+    reached.front = fit_front(job, evaluator, search.history)
 
     assert reached.winner is not None
     arms = [((other or checked).evaluator, job.task.baseline), (evaluator, reached.winner)]

@@ -22,6 +22,7 @@ from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run.allocation import Allocation, Demand, allocate
+from presto_prompt._run.front import ships_classifier, takes_classifier
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import bank_of, sends_turns
 from presto_prompt._run.origin import method_name
@@ -309,6 +310,11 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         )
     elif job.task.runtime:
         facts["Runtime"] = "This run sends no examples as chat turns, so none can be chosen."
+    if ships_classifier(job.task) and takes_classifier(job.task, job.metric):
+        facts["Classifier"] = (
+            "One is fitted on the open rows, and answers in the model's place where it is sure. "
+            "prompt.json then holds those rows."
+        )
     if job.task.sources.grow:
         facts["Length"] = f"at most {job.task.max_length:,} characters; --max-length sets the limit"
     return facts

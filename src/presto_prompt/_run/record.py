@@ -229,6 +229,8 @@ class Record(Stored):
     cut: list[str] = []  # under --goal cheaper, the sections that the winner lacks
     suspect_labels: list[Suspect] = []
     judge_agreement: float | None = None
+    answered_locally: float | None = None  # the share of test rows where the winner made no call
+    could_answer_locally: float | None = None  # of the open rows, if large and without --runtime
     details: Details
 
     @classmethod
@@ -261,14 +263,14 @@ class Record(Stored):
     def instruction(self) -> str | None:
         """The recommended text. None if it was tested with turns, without which it is not whole."""
         prompt = self.recommended
-        return None if prompt.example_turns or prompt.nearest else prompt.text
+        return None if prompt.example_turns or prompt.beyond_text else prompt.text
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def prompt(self) -> Any:
-        """None if its examples have images or are chosen for each input: see `prompt.json`."""
+        """None if its examples have images, or only `prompt.json` can hold it."""
         prompt = self.recommended
-        return None if prompt.nearest or prompt.has_images else prompt.as_given()
+        return None if prompt.beyond_text or prompt.has_images else prompt.as_given()
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.metadata import version
+from statistics import fmean
 
 from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._calls.session import Session
@@ -27,6 +28,7 @@ from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
 from presto_prompt._run.costs import frontier
 from presto_prompt._run.evaluation_record import side_of
+from presto_prompt._run.front import Front
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.modes import Cheaper
@@ -49,6 +51,7 @@ class Reached:
     agreement: Agreement | None = None
     search: LiveSearch | None = None
     stop_reason: schema.StopReason = "stopped"
+    front: Front = field(default_factory=Front)
     looks: Looks = field(default_factory=Looks)
     test: Paired | None = None  # the baseline, then the winner unless it is the same
 
@@ -56,7 +59,7 @@ class Reached:
     def winner(self) -> Prompt | None:
         if self.search is None or (leader := self.search.history.leader) is None:
             return None
-        return self.search.history.candidates[leader].prompt
+        return self.front.before(self.search.history.candidates[leader].prompt)
 
 
 def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
@@ -84,6 +87,8 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         else [],
         suspect_labels=suspects,
         judge_agreement=reached.agreement.share if reached.agreement else None,
+        answered_locally=_answered_locally(test, winner) if test and winner else None,
+        could_answer_locally=reached.front.could_answer,
         details=_details(job, session, reached),
     )
 
@@ -158,6 +163,11 @@ def _saving(test: Paired) -> schema.Saving:
     )
 
 
+def _answered_locally(test: Paired, winner: Prompt) -> float:
+    """A user's function may also take no step, and still call a model of its own."""
+    return fmean(bool(winner.classifier) and not rollout.steps for rollout in test.rollouts[-1])
+
+
 def _cut(baseline: Prompt, winner: Prompt, composer: Composer) -> list[str]:
     main = baseline.template.main
     parts = map(
@@ -206,7 +216,7 @@ def _warnings(
     found += warnings.of_shortfall(session.budget.shortfall())
     if winner := reached.winner:
         found += warnings.of_winner(winner, task.own.instruction, task.open_rows)
-        if isinstance(job.mode, Cheaper) and winner != task.baseline:
+        if isinstance(job.mode, Cheaper) and winner.behind != task.baseline.behind:
             found.append(warnings.UNTESTED_RULES)
     if judgement and reached.test and reached.evaluator and search:
         found += warnings.of_judgement(judgement, reached.evaluator.metric)

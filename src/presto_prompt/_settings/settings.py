@@ -235,7 +235,8 @@ class Optimize(Pooling, Scoring):
         Flag(PROMPT, "Your app takes a list of messages, so examples may be chat turns."),
     ] = None
     runtime: Annotated[
-        Switch, Flag(PROMPT, "Your app loads prompt.json, so each input may get its own examples.")
+        Switch,
+        Flag(PROMPT, "Your app loads prompt.json, which may choose examples or skip the model."),
     ] = False
     personal_data: Annotated[
         Literal["mask", "keep"],

@@ -19,7 +19,7 @@ class Given(Writer):
             return
         task, texts = self.context.task, self.context.task.candidates
         if task.has_prompt:
-            round.add_as_written(Candidate(task.baseline, "prompt"))
+            round.add_as_written(Candidate(task.baseline.behind, "prompt"))
         if task.has_prompt + len(texts) > self.context.most_candidates:
             texts = random.Random(self.context.seed).sample(texts, len(texts))
         for text in texts:
