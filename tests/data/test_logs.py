@@ -157,6 +157,13 @@ def test_unused_votes_stop_until_they_are_named(name, votes):
     assert len(load_examples(log_of(votes, name), feedback="none").examples) == 2
 
 
+def test_votes_are_named_where_the_columns_are_in_doubt():
+    rows = [{"question": "a", "reply": "b", "thumbs": vote} for vote in ("up", "down")]
+    with pytest.raises(InputError, match="--feedback thumbs"):
+        load_examples(rows)
+    assert load_examples(rows, feedback="thumbs").output_column == "reply"
+
+
 @pytest.mark.parametrize(
     ("rows", "named"),
     [

@@ -21,7 +21,7 @@ from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
 from presto_prompt._data.readers.table import Cells, Table, first_few, places, quoted
 from presto_prompt._data.unused import check_unused, likely_group
-from presto_prompt._data.votes import CORRECTION, is_named_for_votes, refuse_unused_votes
+from presto_prompt._data.votes import CORRECTION, is_named_for_votes, unused_votes
 from presto_prompt._errors import InputError
 
 NO_COLUMN = "none"
@@ -128,12 +128,12 @@ def _columns(table: Table, asked: Asked, labelled: bool, looks_for_votes: bool) 
     named |= table.inputs | {CORRECTION}
     try:
         columns = choose_columns(table, asked, labelled)
-    except InputError:
-        if any(map(names.is_output, table.columns)) or table.answer:
-            refuse_unused_votes(table, named | {*filter(names.is_output, table.columns)}, ())
-        raise
+    except InputError as error:
+        votes = unused_votes(table, named | {*filter(names.is_output, table.columns)}, ())
+        raise InputError(f"{error} {votes}".strip()) from None
     guessed = {name for name in columns.inputs if is_named_for_votes(name)}
-    refuse_unused_votes(table, columns.used - guessed | named, columns.outputs)
+    if votes := unused_votes(table, columns.used - guessed | named, columns.outputs):
+        raise InputError(votes)
     return columns
 
 

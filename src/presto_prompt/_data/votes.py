@@ -9,7 +9,6 @@ from typing import Any
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Table
-from presto_prompt._errors import InputError
 
 # Each flag's cells are kept under its name, where no layout or guess can find them.
 FEEDBACK, CORRECTION = "--feedback", "--correction"
@@ -47,8 +46,8 @@ def is_named_for_votes(path: str) -> bool:
     return any(map(_NAME.fullmatch, words))
 
 
-def refuse_unused_votes(table: Table, used: Collection[str], answers: Collection[str]) -> None:
-    """Stop at a column or a field outside `used` that says that some replies were not approved.
+def unused_votes(table: Table, used: Collection[str], answers: Collection[str]) -> str:
+    """A message, if a column or a field outside `used` says that some replies were not approved.
 
     Words such as yes and 1 are votes only under a name such as `helpful`. So are all words where
     the `answers` are votes themselves.
@@ -69,11 +68,12 @@ def refuse_unused_votes(table: Table, used: Collection[str], answers: Collection
         is_plain = path in table.columns and all(map(_ONLY_A_VOTE.fullmatch, votes))
         are_all_approved = filled[path] == len(rows) and all(map(read_vote, votes))
         if (is_named_for_votes(path) or (is_plain and not votes & labels)) and not are_all_approved:
-            raise InputError(
+            return (
                 f"{path!r} looks like votes on the replies, and a reply that was not approved "
                 f"would be taken for the right answer. Pass --feedback {shlex.quote(path)}. If it "
                 "holds no such votes, pass --feedback none."
             )
+    return ""
 
 
 def _word(value: Any) -> str:
