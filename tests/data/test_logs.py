@@ -157,6 +157,23 @@ def test_unused_votes_stop_until_they_are_named(name, votes):
     assert len(load_examples(log_of(votes, name), feedback="none").examples) == 2
 
 
+def test_unused_ratings_of_replies_get_a_message():
+    with pytest.raises(InputError, match=r"from 1 to 5.*--feedback none"):
+        load_examples(log_of([1, 5], "rating"))
+
+
+def test_corrections_alone_do_not_hide_the_votes():
+    with pytest.raises(InputError, match="Pass --feedback feedback"):
+        load_examples(log_of(["up", "down"], "feedback", better="new"), correction="better")
+
+
+def test_right_answers_are_not_taken_for_the_logged_replies():
+    rows = [{"input": "a", "output": "old", "expected": "new", "vote": "down"}]
+    with pytest.raises(InputError, match="'expected' seems to hold right answers"):
+        load_examples(rows, feedback="vote")
+    assert answers(load_examples(rows, feedback="vote", correction="expected")) == ["new"]
+
+
 def test_votes_are_named_where_the_columns_are_in_doubt():
     rows = [{"question": "a", "reply": "b", "thumbs": vote} for vote in ("up", "down")]
     with pytest.raises(InputError, match="--feedback thumbs"):
@@ -176,7 +193,13 @@ def test_votes_are_named_where_the_columns_are_in_doubt():
             {},
         ),
         (log_of(["yes", "no"], "is_urgent"), {}),
-        (log_of([1, 5], "rating"), {}),
+        (
+            [
+                {"review": "a", "label": "x", "rating": 1},
+                {"review": "b", "label": "y", "rating": 5},
+            ],
+            {},
+        ),
         (log_of(["up", "up"]), {}),
         (log_of(["up", "down"]), {"inputs": ["question", "vote"]}),
         (log_of(["up", "down"]), {"inputs": ["question", "response"], "output": "vote"}),

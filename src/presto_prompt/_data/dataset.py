@@ -15,7 +15,7 @@ from presto_prompt._data.layouts.asked import Asked
 from presto_prompt._data.layouts.promptfoo import CHECKS
 from presto_prompt._data.layouts.tools import TOOLS
 from presto_prompt._data.layouts.traces import CONVERSATION, count_steps
-from presto_prompt._data.logs import Log, read_log, set_aside
+from presto_prompt._data.logs import Log, read_log, require_replies, set_aside
 from presto_prompt._data.readers import limits, names, read_file
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.frames import read_object
@@ -96,6 +96,8 @@ def load_examples(
         examples, warnings = _examples(table, columns, labelled and not is_log, whole_lists)
         log = None
         if is_log:
+            if not output:
+                require_replies(columns.outputs[0])
             examples, log = read_log(table, examples, labelled, whole_lists)
             warnings.append(log.warning(labelled))
         return Dataset(
@@ -129,7 +131,8 @@ def _columns(table: Table, asked: Asked, labelled: bool, looks_for_votes: bool) 
     try:
         columns = choose_columns(table, asked, labelled)
     except InputError as error:
-        votes = unused_votes(table, named | {*filter(names.is_output, table.columns)}, ())
+        answers = set(filter(names.is_output, table.columns))
+        votes = unused_votes(table, named | answers, answers)
         raise InputError(f"{error} {votes}".strip()) from None
     guessed = {name for name in columns.inputs if is_named_for_votes(name)}
     if votes := unused_votes(table, columns.used - guessed | named, columns.outputs):

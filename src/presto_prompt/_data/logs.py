@@ -14,13 +14,14 @@ from presto_prompt._data.layouts.chat import open_replies
 from presto_prompt._data.readers import names, nested
 from presto_prompt._data.readers.cells import cell_text
 from presto_prompt._data.readers.table import Table, quoted
-from presto_prompt._data.votes import CORRECTION, FEEDBACK, read_vote
+from presto_prompt._data.votes import CORRECTION, FEEDBACK, NO_RATINGS, holds_votes, read_vote
 from presto_prompt._errors import InputError
 
 _COMMENT = "--notes"
 _COMMENT_NAME = re.compile(
     r"((user|reviewer|feedback|vote|rating)_)?(comments?|notes?|remarks?|reason|feedback(_text)?)"
 )
+_RIGHT_ANSWERS = re.compile(r"expect|correct|gold|ideal|reference|ground_?truth")
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def set_aside(
 
 def _comment_column(table: Table, asked: Asked, taken: list[str]) -> str | None:
     """A field beside the vote, or a column, with a comment's name, unless it must be the input."""
-    for parent in (column.rpartition(".")[0] for column in taken if column in table.holders):
+    for column in filter(table.holders.get, taken):
+        parent = column.rpartition(".")[0] or table.holders[column]
         for path in (f"{parent}.{name}" for name in ("comment", "reason", "text", "note")):
             is_text_of_row = path.endswith(".text") and not _COMMENT_NAME.fullmatch(parent)
             if not is_text_of_row and not asked.shows(path) and nested.lift(table, path, path):
@@ -113,6 +115,7 @@ def _comment_column(table: Table, asked: Asked, taken: list[str]) -> str | None:
     named = {name.casefold() for name in (asked.output, asked.notes, asked.group, *taken) if name}
     free = [name for name in table.columns if name.casefold() not in named]
     comments = [n for n in free if _COMMENT_NAME.fullmatch(names.plain(n)) and not asked.shows(n)]
+    comments = [name for name in comments if not holds_votes(table, name)]
     rest = [name for name in free if name not in comments and not names.is_bookkeeping(name)]
     has_input = asked.shown or any(map(names.is_shown, rest)) or any(map(names.is_chat, rest))
     return comments[0] if comments and (has_input or len(rest) > (not asked.output)) else None
@@ -129,10 +132,7 @@ def _check_votes(table: Table, column: str) -> None:
             if paths := [f"{column}.{name}" for name in nested.fields_of(table, FEEDBACK)]:
                 remedy = f"Pass the field that holds it to --feedback: one of {quoted(paths)}."
             elif re.fullmatch(r"[\d.,/]+( stars?)?", str(error)):
-                remedy = (
-                    "A rating, as from 1 to 5, does not say which replies are good enough. Add a "
-                    "column that says up or down, and pass that to --feedback."
-                )
+                remedy = NO_RATINGS
             where = f"{table.unit} {line}: {quoted([str(error)])} in {column!r}"
             raise InputError(f"{where} is not a vote. {remedy}") from None
         numbers.add(re.sub(r"[.,]0+$", "", cell_text(cell)))
@@ -140,6 +140,15 @@ def _check_votes(table: Table, column: str) -> None:
         for _, cells in table.rows:
             if re.fullmatch(r"0([.,]0+)?", cell_text(cells.get(FEEDBACK))):
                 del cells[FEEDBACK]
+
+
+def require_replies(column: str) -> None:
+    """Refuse a guess that takes a column of right answers for the logged replies."""
+    if _RIGHT_ANSWERS.match(names.plain(column)):
+        raise InputError(
+            f"{column!r} seems to hold right answers, and not the replies that were logged. Name "
+            "those with --output COL, and pass this column to --correction."
+        )
 
 
 def read_log(

@@ -27,6 +27,13 @@ _NAME = re.compile(
     r"feedback|(up|down)?voted?|votes|thumbs?(up)?|rating|reaction|score|liked?|helpful|useful"
     r"|satisfied|approved|accepted|good|correct"
 )
+_RATED = re.compile(r"(?i)feedback|rating")
+_REPLIES = re.compile(r"(?i)response|reply|completion")
+_STARS = re.compile(r"[0-5]([.,]\d+)?")
+NO_RATINGS = (
+    "A rating, as from 1 to 5, does not say which replies are good enough. Add a column that says "
+    "up or down, and pass that to --feedback."
+)
 _ROWS_SEARCHED = 5000
 _DEEPEST = 3
 
@@ -39,6 +46,13 @@ def read_vote(cell: Any) -> bool | None:
         if spellings.fullmatch(word):
             return vote
     raise ValueError(text)
+
+
+def holds_votes(table: Table, column: str) -> bool:
+    """Whether the column has votes or objects, and so no comments."""
+    cells = [nested.parsed(cells.get(column)) for _, cells in table.rows]
+    words = {_word(cell) for cell in cells}.difference(_NO_VOTE)
+    return any(isinstance(c, Mapping) for c in cells) or bool(words and all(map(_is_vote, words)))
 
 
 def is_named_for_votes(path: str) -> bool:
@@ -62,8 +76,16 @@ def unused_votes(table: Table, used: Collection[str], answers: Collection[str]) 
                     words[path].add(word := _word(value))
                     filled[path] += word not in _NO_VOTE
     labels = {_word(cells.get(column)) for _, cells in rows for column in answers}
+    are_replies = table.layout == "chat messages" or any(map(_REPLIES.search, answers))
     for path, found in words.items():
-        if not (votes := found.difference(_NO_VOTE)) or not all(map(_is_vote, votes)):
+        if not (votes := found.difference(_NO_VOTE)):
+            continue
+        if not all(map(_is_vote, votes)):
+            if are_replies and _RATED.search(path) and all(map(_STARS.fullmatch, votes)):
+                return (
+                    f"{path!r} looks like ratings of the replies. {NO_RATINGS} To take every reply "
+                    "for the right answer, pass --feedback none."
+                )
             continue
         is_plain = path in table.columns and all(map(_ONLY_A_VOTE.fullmatch, votes))
         are_all_approved = filled[path] == len(rows) and all(map(read_vote, votes))
