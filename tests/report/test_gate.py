@@ -80,7 +80,7 @@ def test_the_json_keeps_its_keys(tmp_path):
         "cost",
         "warnings",
     ]
-    assert list(gate(None).to_dict()) == keys
+    assert list(gate(None).to_dict()) == [*keys, "judge_agreement"]
     written = json.loads(json.dumps(gate(tmp_path).to_dict()))
     assert list(written) == [*keys, "folder", "report"]
     assert (written["rows"], written["report"]) == (4, str(tmp_path / "report.html"))
