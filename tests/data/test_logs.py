@@ -175,7 +175,7 @@ def test_right_answers_are_not_taken_for_the_logged_replies():
 
 
 def test_votes_are_named_where_the_columns_are_in_doubt():
-    rows = [{"question": vote, "reply": "b", "thumbs": vote} for vote in ("up", "down")]
+    rows = [{"question": "a", "reply": f"b {vote}", "thumbs": vote} for vote in ("up", "down")]
     with pytest.raises(InputError, match="--feedback thumbs"):
         load_examples(rows)
     assert load_examples(rows, feedback="thumbs").output_column == "reply"

@@ -79,8 +79,9 @@ def test_the_json_keeps_its_keys(tmp_path):
         "calls",
         "cost",
         "warnings",
+        "judge_agreement",
     ]
-    assert list(gate(None).to_dict()) == [*keys, "judge_agreement"]
+    assert list(gate(None).to_dict()) == keys
     written = json.loads(json.dumps(gate(tmp_path).to_dict()))
     assert list(written) == [*keys, "folder", "report"]
     assert (written["rows"], written["report"]) == (4, str(tmp_path / "report.html"))
