@@ -145,7 +145,9 @@ class Evaluation(Evaluated):
 
     Attributes:
         scores: One for each target and prompt: `target`, `prompt`, `score`, its 95% `interval`,
-            and the `comparison` with the first.
+            the `comparison` with the first, the `price` of 1,000 rows, `median_seconds`,
+            `named_scores` and `requirements`.
+        unmet: A sentence for each requirement that the last prompt fails on any target.
         rows, failed: Rows that were scored, and rows left out for want of a score.
         score_with_refused: `score`, with a 0 for each failed row that the server refused.
         left_out: Rows that were not scored, since a prompt holds them as examples.
@@ -161,13 +163,17 @@ class Evaluation(Evaluated):
         return self.scores[-1].score
 
     @property
+    def score_with_refused(self) -> float:
+        return self.gated[-1].score_with_refused
+
+    @property
     def interval(self) -> tuple[float, float]:
         return self.scores[-1].interval
 
     def to_dict(self) -> dict[str, Any]:
         """What `presto evaluate --json` prints."""
         fields = asdict(self)
-        del fields["_shown"], fields["folder"], fields["score_with_refused"]
+        del fields["_shown"], fields["folder"], fields["gated"]
         if self.folder is not None:
             fields |= {"folder": str(self.folder), "report": str(self.folder / REPORT)}
         for entry, score in zip(fields["scores"], self.scores, strict=True):

@@ -197,3 +197,106 @@ def test_every_stored_reply_has_its_time(tmp_path):
     database.close()
     assert replies
     assert all(json.loads(reply)["seconds"] > 0 for (reply,) in replies)
+
+
+def measured(replies, metric, *require):
+    """The one arm of an evaluation whose model gives these replies in turn."""
+
+    def target(messages):
+        return replies[tasks.item_in(messages) % len(replies)]
+
+    rows = [{"input": row["input"]} for row in tasks.rows(12)]
+    return evaluate(rows, target=target, metric=metric, require=require, quiet=True).scores[0]
+
+
+@pytest.mark.parametrize(
+    ("replies", "require", "value", "met"),
+    [
+        (["1", ""], "x>=0.9", 0.5, False),
+        (["1", "absent"], "x>=0.9", 0.5, False),
+        (["1", "nan"], "x>=0.9", 0.5, False),
+        (["1", "none"], "x>=0.9", 1, True),
+        (["-4", ""], "x>=-3", -4, False),
+        (["80", ""], "x<=50", 80, False),
+        (["0.1", "0.2"], "x<=0.15", 0.15, True),
+        (["none"], "x>=0.9", None, None),
+    ],
+)
+def test_failing_to_answer_meets_no_bound(replies, require, value, met):
+    def metric(reply):
+        named = {} if reply == "absent" else {"x": None if reply == "none" else float(reply)}
+        return {"score": 1, **named}
+
+    score = measured(replies, metric, require)
+    (found,) = score.requirements
+    assert (found.value, found.met) == (pytest.approx(value), met)
+    assert score.named_scores.get("x") == found.value
+
+
+def test_each_label_of_a_list_has_its_own_recall():
+    rows = [{"input": f"item {n}", "output": ("a1, b1", "b1")[n % 2]} for n in range(12)]
+    required = ["recall:a1>=0.5", "recall:b1>=0.5"]
+    done = evaluate(rows, target=lambda messages: "b1", metric="set", require=required, quiet=True)
+    assert [each.value for each in done.scores[0].requirements] == [0, 1]
+    assert done.unmet == ["Prompt 1 breaks the requirement recall:a1>=0.5 (it has 0)."]
+
+
+@pytest.fixture
+def gate(presto, tmp_path):
+    """Runs `evaluate` on models that are right, but for `weak` when it is asked to be brief."""
+
+    def script(body, index):
+        is_wrong = body["model"] == "weak" and "brief" in json.dumps(body["messages"])
+        return ("red", "green", "blue")[(tasks.item_in(body["messages"]) + is_wrong) % 3]
+
+    data = tasks.write_csv(tmp_path / "rows.csv", tasks.rows(12))
+    with ScriptedServer(script) as server:
+
+        def run(models, *flags):
+            tables = (
+                f'[models.{name}]\nmodel = "openai:{name}"\nbase_url = "{server.url}"\n'
+                f"price = [{price}, {price}]\n"
+                for name, price in (("weak", 1), ("strong", 10), ("other", 10))
+            )
+            (tmp_path / "presto.toml").write_text("\n".join(tables))
+            targets = [word for name in models for word in ("--target", name)]
+            return presto("evaluate", data, *targets, "--quiet", *flags)
+
+        yield run
+
+
+@pytest.mark.parametrize(
+    "flags", [("--min-score", 0.5), ("--fail-if-worse",), ("--require", "recall:red>=0.5")]
+)
+@pytest.mark.parametrize("old", [(), ("--prompt", "Name it.")])
+def test_the_gate_applies_to_each_model(gate, flags, old):
+    code, _, said = gate(["strong", "weak", "other"], *old, "--prompt", "Be brief.", *flags)
+    assert code == 1
+    assert "openai:weak" in said
+    assert "openai:strong" not in said
+    assert gate(["strong", "other"], *old, "--prompt", "Be brief.", *flags)[0] == 0
+
+
+def test_the_old_prompt_may_break_what_the_new_one_meets(gate):
+    prompts = ("--prompt", "Be brief.", "--prompt", "Name it.")
+    assert gate(["weak", "strong"], *prompts, "--require", "score>=1", "--min-score", 1)[0] == 0
+
+
+def test_every_model_shows_its_price_and_time(gate, tmp_path):
+    flags = ("--prompt", "Be brief.", "--require", "score>=1", "--out", "gate")
+    weak, strong = json.loads(gate(["weak", "strong"], *flags, "--json")[1])["scores"]
+    assert strong["price"] == pytest.approx(10 * weak["price"], rel=0.1)
+    assert weak["price"] > 0 < weak["median_seconds"]
+    assert [each["requirements"][0]["met"] for each in (weak, strong)] == [False, True]
+    assert gate(["weak", "strong"], *flags)[1].count("median time") == 2
+    page = (tmp_path / "gate" / "report.html").read_text()
+    assert all(text in page for text in ("Median time", "0 (broken)", "1 (met)"))
+    assert (tmp_path / "gate" / "summary.md").read_text().startswith("### presto: unmet")
+
+
+def test_requirements_may_stand_in_the_settings_file(presto, tmp_path):
+    data = tasks.write_csv(tmp_path / "rows.csv", tasks.rows(6))
+    (tmp_path / "app.py").write_text("def red(messages):\n    return 'red'\n")
+    for required, code in (('"recall:red>=1"', 0), ('["score<=1", "score>=1"]', 1), ('"x"', 2)):
+        (tmp_path / "presto.toml").write_text(f"require = {required}\n")
+        assert presto("evaluate", data, "--target", "python:app.py:red")[0] == code

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def evaluate(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
     """Score prompts or targets on every row of a file, with intervals."""
     from presto_prompt import _api
+    from presto_prompt._report.text import printable
     from presto_prompt._run.evaluate import make_plan, prepare
 
     min_score = arguments.pop("min_score", None)
@@ -37,29 +38,31 @@ def evaluate(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
     evaluation = _api.evaluate(**arguments)
     show_result(evaluation, as_json)
     if failures := _failures(evaluation, min_score, fail_if_worse):
-        print("\n".join(failures), file=sys.stderr)
+        print(printable("\n".join(failures)), file=sys.stderr)
         sys.exit(1)
 
 
 def _failures(evaluation: "Evaluation", min_score: float | None, fail_if_worse: bool) -> list[str]:
     from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT
 
-    failures = []
+    failures = list(evaluation.unmet)
     most_lost = MOST_LOST_FOR_A_VERDICT * (evaluation.rows + evaluation.failed)
     if min_score is not None and evaluation.failed > most_lost:
         failures.append("Over 5% of the rows have no score, so --min-score is not met.")
-    elif min_score is not None and evaluation.score < min_score:
-        failures.append(f"The score {evaluation.score:.4f} is below --min-score {min_score}.")
-    elif min_score is not None and evaluation.failed and evaluation.score_with_refused < min_score:
-        failures.append(
-            f"With a 0 for each refused row, the score is {evaluation.score_with_refused:.4f}, "
-            f"which is below --min-score {min_score}."
-        )
-    comparison = evaluation.scores[-1].comparison
-    if fail_if_worse and comparison is not None and comparison.interval[1] < 0:
-        low, high = comparison.interval
-        failures.append(
-            f"The last is worse than the first, by {-100 * high:.1f} to {-100 * low:.1f} points "
-            "(95% interval)."
-        )
+        min_score = None
+    for each in evaluation.gated:
+        who = f"{each.name}: " * (len(evaluation.gated) > 1)
+        if min_score is not None and each.score < min_score:
+            failures.append(f"{who}The score {each.score:.4f} is below --min-score {min_score}.")
+        elif min_score is not None and evaluation.failed and each.score_with_refused < min_score:
+            failures.append(
+                f"{who}With a 0 for each refused row, the score is {each.score_with_refused:.4f}, "
+                f"which is below --min-score {min_score}."
+            )
+        if fail_if_worse and each.comparison is not None and each.comparison.interval[1] < 0:
+            low, high = each.comparison.interval
+            failures.append(
+                f"{each.name} is worse than the first, by {-100 * high:.1f} to {-100 * low:.1f} "
+                "points (95% interval)."
+            )
     return failures

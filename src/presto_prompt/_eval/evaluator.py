@@ -52,7 +52,7 @@ class Rollout:
         return self.grade.feedback if isinstance(self.grade, Grade) else ""
 
     @property
-    def named(self) -> Mapping[str, float]:
+    def named(self) -> Mapping[str, float | None]:
         return self.grade.named if isinstance(self.grade, Grade) else {}
 
     @property

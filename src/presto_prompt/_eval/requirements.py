@@ -100,7 +100,8 @@ def named_scores(
     requirements: Sequence[Requirement], metric: Metric, paired: Paired, arm: int
 ) -> dict[str, float | None]:
     """The mean of each that any arm has: as its requirement counts it, or else as a floor would."""
-    names = dict.fromkeys(name for side in paired.rollouts for r in side for name in r.named)
+    given = (each for side in paired.rollouts for r in side for each in r.named.items())
+    names = dict.fromkeys(name for name, value in given if value is not None)
     required = {requirement.name: requirement for requirement in requirements}
     each = [required.get(name, Requirement(name, 0)) for name in names]
     each = [requirement for requirement in each if requirement.is_named_score]
@@ -129,7 +130,7 @@ async def check_names(
     by_label = {metric.label(row.answers[0]): row for row in labelled if row.answers}
     answers = [(metric.answer_in(reply), row) for reply, row in replies]
     answers += [(metric.bare(row).answers[0], row) for row in [*by_label.values()][:_LABELS_TRIED]]
-    known: dict[str, float] = {}
+    known: dict[str, float | None] = {}
     for answer, row in answers:
         if answer and not metric.needs_judge:
             with suppress(InputError):  # A user's function may take only replies of another form.

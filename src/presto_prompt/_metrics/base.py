@@ -28,8 +28,8 @@ class Grade:
     feedback: str = ""
     is_unreadable: bool = False
     """Whether the reply scores 0 because no one answer could be found in it."""
-    named: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """Other measures of the reply, by name. Each is a finite number, of any size."""
+    named: Mapping[str, float | None] = field(default_factory=dict, hash=False)
+    """Other measures of the reply: each a finite number, or None if it does not apply here."""
 
     @classmethod
     def unreadable(cls, needed: str) -> "Grade":

@@ -79,8 +79,12 @@ def _as_grade(result: Any) -> Grade | None:
     score, feedback, named = result, None, {}
     if isinstance(result, Mapping):
         score, feedback = result.get("score"), result.get("feedback")
-        numbers = {str(name): _number(value) for name, value in result.items() if name != "score"}
-        named = {name: number for name, number in numbers.items() if number is not None}
+        named = {
+            str(name): number
+            for name, value in result.items()
+            if name not in ("score", "feedback")
+            and ((number := _number(value)) is not None or value is None)
+        }
     elif isinstance(result, tuple) and len(result) == 2:
         score, feedback = result
     score = _number(score)

@@ -10,13 +10,11 @@ def score(reply: str, label: str) -> float:
     return float(not faults(reply, label))
 
 
-def named_scores(reply: str, label: str) -> dict[str, float]:
+def named_scores(reply: str, label: str) -> dict[str, float | None]:
     """Whether the right tools were chosen and, only where they were called, filled in rightly."""
     is_chosen = names(reply) == names(label)
-    scores = {"tool": float(is_chosen)}
-    return (
-        scores | {"arguments": score(reply, label)} if is_chosen and read_calls(label) else scores
-    )
+    is_called = is_chosen and read_calls(label)
+    return {"tool": float(is_chosen), "arguments": score(reply, label) if is_called else None}
 
 
 def names(answer: str) -> str:

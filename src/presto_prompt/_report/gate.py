@@ -9,7 +9,15 @@ from presto_prompt._files import write_whole
 from presto_prompt._report.diff import text_diff
 from presto_prompt._report.html import write_page, write_report
 from presto_prompt._report.rows import RowSet
-from presto_prompt._report.text import counted, dollars, one_line, percent, points, printable
+from presto_prompt._report.text import (
+    counted,
+    dollars,
+    latency,
+    one_line,
+    percent,
+    points,
+    printable,
+)
 from presto_prompt._run.evaluation_record import (
     FILE_NAME,
     SPREADSHEET,
@@ -30,7 +38,7 @@ def write_gate(record: EvaluationRecord, folder: Path) -> Path:
     """Write the three files, and return the page's path."""
     arms = record.arms
     rows = RowSet(record.rows, [arm.name for arm in arms])
-    verdict, headline = _verdict(arms)
+    verdict, headline = _verdict(record)
     write_whole(folder / SPREADSHEET, _spreadsheet(rows).encode("utf-8-sig"))
     write_whole(folder / SUMMARY, _summary(record, rows).encode())
     before, after = _prompt_text(arms[0]), _prompt_text(arms[-1])
@@ -54,8 +62,11 @@ def write_again(folder: Path) -> Path:
     return write_report(Record.read(folder), folder)
 
 
-def _verdict(arms: list[ArmRecord]) -> tuple[str, str]:
-    """A word and a sentence on the last arm against the first."""
+def _verdict(record: EvaluationRecord) -> tuple[str, str]:
+    """A word and a sentence on the last arm against the first, unless a requirement fails."""
+    if record.unmet:
+        return "unmet", "Not every requirement is met."
+    arms = record.arms
     first, last = arms[0].name.lower(), arms[-1].name
     if (comparison := arms[-1].comparison) is None:
         return "scored", f"The prompt scores {percent(arms[0].score)}."
@@ -103,8 +114,9 @@ def _cell(text: str) -> str:
 
 
 def _summary(record: EvaluationRecord, rows: RowSet) -> str:
-    verdict, headline = _verdict(record.arms)
+    verdict, headline = _verdict(record)
     scores = [["", "Target", "Score (95% interval)", "Points against the first"]]
+    scores[0] += ["For 1,000 rows", "Median time"]
     for arm in record.arms:
         score = "{} ({} to {})".format(*map(percent, [arm.score, *arm.interval]))
         gain = ""
@@ -112,12 +124,14 @@ def _summary(record: EvaluationRecord, rows: RowSet) -> str:
             gain = "{} ({} to {})".format(
                 *map(points, [comparison["gain"], *comparison["interval"]])
             )
-        scores.append([arm.name, _code(arm.target, 60), score, gain])
+        price, time = dollars(arm.price), latency(arm.median_seconds)
+        scores.append([arm.name, _code(arm.target, 60), score, gain, price, time])
     counts = [f"{n:,} {rows.title(change).lower()}" for change, n in rows.counts.items() if n]
     spent = f"{counted(record.calls, 'call')}, {dollars(record.cost)}"
     blocks = [
         f"### presto: {verdict}",
         headline,
+        *(_code(text, 400) for text in record.unmet),
         _table(scores),
         f"{counted(len(rows.rows), 'row')}: {', '.join(counts)}. {spent}.",
         *_worst_rows(rows),

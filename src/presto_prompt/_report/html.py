@@ -126,6 +126,7 @@ def _environment() -> "jinja2.Environment":
         points=text.points,
         dollars=text.dollars,
         figure=text.figure,
+        latency=text.latency,
         standing=text.standing,
         one_line=text.one_line,
         number="{:,.0f}".format,

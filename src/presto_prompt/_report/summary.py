@@ -16,6 +16,7 @@ from presto_prompt._report.text import (
     dollars,
     duration,
     figure,
+    latency,
     one_line,
     percent,
     points,
@@ -303,6 +304,13 @@ def of_evaluation(evaluation: Evaluated, shown: Collection[str] = ()) -> str:
             lines.append(f"    {gain} against the first: {comparison.verdict}")
             if comparison.interval[1] < 0:
                 lines[-1] += " the first, since this is worse"
+        price, time = dollars(entry.price), latency(entry.median_seconds)
+        lines.append(f"    For 1,000 rows: {price}; median time {time}")
+        for name, mean in entry.named_scores.items():
+            lines.append(f"    Mean {one_line(name, 40)}: {figure(mean)}")
+        for each in entry.requirements:
+            required = one_line(each.requirement, 80)
+            lines.append(f"    Required {required}: {standing(each.value, each.met)}")
         if odd := [f"{n:,} {outcome}" for outcome, n in entry.outcomes.items() if outcome != "ok"]:
             lines.append(f"    Among the replies: {', '.join(odd)}")
     lines.append(

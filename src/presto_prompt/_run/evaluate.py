@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from presto_prompt import _images
@@ -21,9 +22,9 @@ from presto_prompt._eval.evaluator import Evaluator
 from presto_prompt._eval.paired import MOST_LOST_FOR_A_VERDICT, Arm, Paired, score_paired
 from presto_prompt._eval.preflight import first_rows, preflight
 from presto_prompt._eval.program import program_of
-from presto_prompt._eval.requirements import check_labels
+from presto_prompt._eval.requirements import Measured, check_labels, measure_arm, named_scores
 from presto_prompt._eval.usage import Usage
-from presto_prompt._eval.verdict import Comparison, mean_with_interval
+from presto_prompt._eval.verdict import Comparison, compare, mean_with_interval
 from presto_prompt._hashing import digest
 from presto_prompt._messages import Message
 from presto_prompt._metrics import Metric, doubtful_labels
@@ -36,7 +37,7 @@ from presto_prompt._run.confirm import as_in_run, fresh_rows
 from presto_prompt._run.earlier import shown_in
 from presto_prompt._run.folder import open_evaluation
 from presto_prompt._run.plan import Destination, Plan
-from presto_prompt._run.record import Record
+from presto_prompt._run.record import Record, prices_of
 from presto_prompt._run.warnings import of_low_scores
 from presto_prompt._settings.models import (
     Models,
@@ -62,6 +63,23 @@ class Score:
     interval: tuple[float, float]
     outcomes: dict[str, int]
     comparison: Comparison | None
+    price: float | None  # dollars for 1,000 rows
+    median_seconds: float | None  # of a row
+    named_scores: dict[str, float | None]
+    requirements: list[Measured]
+
+
+@dataclass(frozen=True)
+class Gated:
+    """What must pass a gate: the last prompt on one model.
+
+    `comparison` is with the first prompt on that model or, of one prompt, with the first model.
+    """
+
+    name: str
+    score: float
+    score_with_refused: float  # with a 0 for each row that was left out as refused
+    comparison: Comparison | None
 
 
 @dataclass(frozen=True)
@@ -74,7 +92,8 @@ class Evaluated:
     cost: float | None
     warnings: list[str]
     folder: Path | None = None
-    score_with_refused: float = 0.0
+    gated: list[Gated] = field(default_factory=list, repr=False)
+    unmet: list[str] = field(default_factory=list)
     judge_agreement: float | None = None
 
 
@@ -274,8 +293,10 @@ def run(
         paired = score_paired(arms, job.rows, cluster_numbers(job.rows), "evaluate", most_lost)
         billed = session.budget.billed()
         metric = arms[0][0].metric
+        scores = [_score(arms[n], n, paired) for n in range(len(arms))]
+        gated = _gated(job, scores, paired, metric)
         evaluated = Evaluated(
-            scores=[_score(arms[n], n, paired) for n in range(len(arms))],
+            scores=scores,
             rows=len(paired.rows),
             failed=paired.dropped,
             left_out=job.left_out,
@@ -284,7 +305,8 @@ def run(
             warnings=job.warnings + session.notes + list(of_low_scores(paired, metric)),
             folder=job.folder,
             judge_agreement=agreement.share if agreement else None,
-            score_with_refused=_score_with_refused(paired, metric),
+            gated=list(gated.values()),
+            unmet=_unmet({each.name: scores[n] for n, each in gated.items()}, paired),
         )
         if job.folder is not None:
             record = _record(job, evaluated, paired, metric)
@@ -297,21 +319,12 @@ def run(
 def _record(
     job: EvaluationJob, evaluated: Evaluated, paired: Paired, metric: Metric
 ) -> stored.EvaluationRecord:
-    arms = [
-        stored.ArmRecord(
-            name=name,
-            target=score.target,
-            prompt=score.prompt,
-            score=score.score,
-            interval=list(score.interval),
-            outcomes=score.outcomes,
-            comparison=asdict(score.comparison) if score.comparison else None,
-        )
-        for name, score in zip(job.names, evaluated.scores, strict=True)
-    ]
+    pairs = zip(job.names, evaluated.scores, strict=True)
+    arms = [stored.ArmRecord(name=name, **asdict(score)) for name, score in pairs]
     return stored.EvaluationRecord(
         metric={"name": metric.name, "explanation": metric.explanation},
         arms=arms,
+        unmet=evaluated.unmet,
         calls=evaluated.calls,
         cost=evaluated.cost,
         warnings=list(dict.fromkeys(evaluated.warnings)),
@@ -359,19 +372,45 @@ def _checked_arms(job: EvaluationJob, session: Session) -> list[Arm]:
 def _score(arm: Arm, index: int, paired: Paired) -> Score:
     (evaluator, prompt), scores = arm, paired.scores(index)
     outcomes = Counter(r.outcome for r in paired.rollouts[index] if r.outcome)
+    times = [r.seconds for r in paired.rollouts[index] if r.seconds is not None]
+    measuring = (evaluator.requirements, evaluator.metric, paired, index)
     return Score(
         evaluator.target.target.name,
         prompt.as_given(),
         *mean_with_interval(scores, paired.weights, paired.clusters),
         dict(outcomes),
         paired.compare(index) if index else None,
+        prices_of([stored.side_of(r, evaluator.metric) for r in paired.rollouts[index]])[0],
+        median(times) if times else None,
+        named_scores(*measuring),
+        measure_arm(*measuring),
     )
 
 
-def _score_with_refused(paired: Paired, metric: Metric) -> float:
-    """The last arm's score, with a 0 for each row that was left out as refused."""
-    scores = paired.scores(-1) + [0.0] * len(paired.refused)
-    return mean_with_interval(scores, metric.weights(paired.rows + paired.refused))[0]
+def _gated(
+    job: EvaluationJob, scores: list[Score], paired: Paired, metric: Metric
+) -> dict[int, Gated]:
+    """By the arm's number. The arms of one model stand together."""
+    prompts, gated = len(scores) // len(_listed(job.settings.target)), {}
+    weights = metric.weights(paired.rows + paired.refused)
+    for arm in range(prompts - 1, len(scores), prompts):
+        own, rival = paired.scores(arm), arm + 1 - prompts if prompts > 1 else 0
+        gated[arm] = Gated(
+            job.names[arm] + f" ({scores[arm].target})" * (len(scores) > prompts),
+            scores[arm].score,
+            mean_with_interval(own + [0.0] * len(paired.refused), weights)[0],
+            compare(own, paired.scores(rival), paired.weights, paired.clusters) if arm else None,
+        )
+    return gated
+
+
+def _unmet(scores: Mapping[str, Score], paired: Paired) -> list[str]:
+    """A sentence for each requirement that one of these is not shown to meet."""
+    measured = [(name, each) for name, score in scores.items() for each in score.requirements]
+    unmet = [f"{each.in_words(name)}." for name, each in measured if not each.met]
+    if measured and paired.dropped > MOST_LOST_FOR_A_VERDICT * (len(paired.rows) + paired.dropped):
+        unmet.append("Over 5% of the rows have no score, so --require is not met.")
+    return list(dict.fromkeys(unmet))
 
 
 def _listed(given: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._eval.evaluator import Rollout
 from presto_prompt._eval.paired import Paired
+from presto_prompt._eval.requirements import Measured
 from presto_prompt._metrics import Metric
 from presto_prompt._run.folder import LEDGER, REPORT, RESULT
 from presto_prompt._run.record import Side, StepRecord
@@ -45,6 +46,10 @@ class ArmRecord(Stored):
     interval: list[float]
     outcomes: dict[str, int]
     comparison: dict[str, Any] | None  # with the first arm: the fields of `Comparison`
+    price: float | None = None  # dollars for 1,000 rows
+    median_seconds: float | None = None
+    named_scores: dict[str, float | None] = {}
+    requirements: list[Measured] = []
 
 
 class EvaluationRecord(Stored):
@@ -52,6 +57,7 @@ class EvaluationRecord(Stored):
     version: int = FORMAT_VERSION
     metric: dict[str, str]  # name, explanation
     arms: list[ArmRecord]
+    unmet: list[str] = []  # a sentence for each requirement that fails the gate
     calls: int
     cost: float | None
     warnings: list[str]

@@ -87,7 +87,7 @@ class Side(Stored):
     outcome: str  # ok, empty, refusal, filtered or truncated
     score: float
     feedback: str = ""  # from the metric or the judge
-    named_scores: dict[str, float] = {}
+    named_scores: dict[str, float | None] = {}
     steps: list[StepRecord] = []  # of a user's function
     label: str  # the reply as the metric reads it
     input_tokens: int

@@ -27,10 +27,11 @@ class _Evaluate(Settings):
         list[FilePath], PATH, Flag(PROMPT, "A prompt's file.", "FILE", repeats=True)
     ] = []
     min_score: Annotated[
-        Score, Flag(METRIC, "Exit with 1 if the last prompt scores below this.", "0..1")
+        Score, Flag(METRIC, "Exit with 1 if the last prompt scores less on any model.", "0..1")
     ] = None
     fail_if_worse: Annotated[
-        Switch, Flag(METRIC, "Exit with 1 if the last prompt or target is worse than the first.")
+        Switch,
+        Flag(METRIC, "Exit with 1 if the last prompt or any model is worse than the first."),
     ] = False
 
 
