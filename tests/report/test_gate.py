@@ -79,6 +79,7 @@ def test_the_json_keeps_its_keys(tmp_path):
         "calls",
         "cost",
         "warnings",
+        "unmet",
         "judge_agreement",
     ]
     assert list(gate(None).to_dict()) == keys

@@ -126,4 +126,4 @@ def test_each_api_takes_the_steps(target, api):
 )
 def test_arguments_count_only_where_the_right_tools_were_called(reply, label, named):
     texts = (json.dumps([{"name": f, "arguments": {"a": a}} for f, a in c]) for c in (reply, label))
-    assert tool_calls.named_scores(*texts) == named
+    assert tool_calls.named_scores(*texts) == {"arguments": None} | named

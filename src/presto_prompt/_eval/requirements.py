@@ -35,7 +35,7 @@ class Measured:
         """A clause on a requirement that is not met."""
         if self.met is None:
             return f"{self.requirement} could not be measured, since no scored row bears on it"
-        found = "no reply has that score" if self.value is None else f"it has {self.value:.6g}"
+        found = "no reply has that score" if self.value is None else f"it has {self.value:.4g}"
         return f"{subject} breaks the requirement {self.requirement} ({found})"
 
 
