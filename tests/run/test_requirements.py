@@ -300,3 +300,14 @@ def test_requirements_may_stand_in_the_settings_file(presto, tmp_path):
     for required, code in (('"recall:red>=1"', 0), ('["score<=1", "score>=1"]', 1), ('"x"', 2)):
         (tmp_path / "presto.toml").write_text(f"require = {required}\n")
         assert presto("evaluate", data, "--target", "python:app.py:red")[0] == code
+
+
+def test_a_row_that_needs_no_tool_has_no_bearing_on_the_arguments():
+    call = json.dumps([{"name": "look_up", "arguments": {"a": 1}}])
+    rows = [{"input": f"item {n}", "output": (call, "Hello.")[n % 2]} for n in range(8)]
+
+    def target(messages):
+        return rows[tasks.item_in(messages)]["output"]
+
+    done = evaluate(rows, target=target, metric="tool_calls", require="arguments>=1", quiet=True)
+    assert (done.scores[0].named_scores, done.unmet) == ({"tool": 1, "arguments": 1}, [])

@@ -70,7 +70,7 @@ class LabelMetric(Metric):
             )
             for label in labels
         )
-        return max(grades, key=lambda g: (g.score, sum(g.named.values())), default=Grade(0.0))
+        return max(grades, key=lambda g: (g.score, any(g.named.values())), default=Grade(0.0))
 
     async def _grade(self, answer: str, example: Example, judge: Judge | None) -> Grade:
         if self.kind.is_slow or len(answer) > _LONG_REPLY:

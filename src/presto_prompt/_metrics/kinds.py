@@ -36,7 +36,7 @@ class Kind:
     label_kind: str = "text"
     accepts: Callable[[str], object] = lambda label: True
     feedback: Callable[[Any, str], str] = lambda found, label: ""
-    named: Callable[[Any, str], dict[str, float]] = lambda found, label: {}
+    named: Callable[[Any, str], dict[str, float | None]] = lambda found, label: {}
     format_sentence: Callable[[Sequence[Example]], str] = lambda rows: ""
     think_first: str = ""
     must_equal_label: bool = False
