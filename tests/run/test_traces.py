@@ -118,10 +118,10 @@ def test_each_api_takes_the_steps(target, api):
     [
         ([("f", 1), ("g", 2)], [("g", 2), ("f", 1)], {"tool": 1, "arguments": 1}),
         ([("f", 2)], [("f", 1)], {"tool": 1, "arguments": 0}),
-        ([("g", 1)], [("f", 1)], {"tool": 0}),
-        ([("f", 1)], [("f", 1), ("f", 2)], {"tool": 0}),
-        ([("f", 1)], [], {"tool": 0}),
-        ([], [], {"tool": 1}),
+        ([("g", 1)], [("f", 1)], {"tool": 0, "arguments": None}),
+        ([("f", 1)], [("f", 1), ("f", 2)], {"tool": 0, "arguments": None}),
+        ([("f", 1)], [], {"tool": 0, "arguments": None}),
+        ([], [], {"tool": 1, "arguments": None}),
     ],
 )
 def test_arguments_count_only_where_the_right_tools_were_called(reply, label, named):
