@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.providers import Provider
+from support.runs import record_of
 from support.server import Completion, ScriptedServer
 from support.traces import FORMS, TOOLS, calling, said, trace
 
@@ -36,7 +37,7 @@ def agent(body, index):
 
 def run(server, examples, command=optimize, **changes):
     changes = changes if "run" in changes else {"prompt": SYSTEM["content"], **changes}
-    return command(examples, target="openai:m", base_url=server.url, quiet=True, **changes)
+    return command(examples, target="openai:m", base_url=server.url, **{"quiet": True, **changes})
 
 
 def test_a_run_learns_from_long_traces_and_its_prompt_sends_what_was_scored():
@@ -70,6 +71,19 @@ def test_a_run_learns_from_long_traces_and_its_prompt_sends_what_was_scored():
             assert request["messages"] in sent and request["tools"] == TOOLS
 
 
+def test_tool_choice_and_arguments_are_reported_apart(capsys):
+    with ScriptedServer(agent) as server:
+        result = run(server, rows(range(60)), require=["tool>=0.95"], quiet=False)
+    printed = "".join(capsys.readouterr())
+    open("/tmp/tr_out.txt", "w").write(printed)
+    assert "180 rows from 60 conversations" in printed
+    assert result.verdict == "improved"
+    assert record_of(result)["named_scores"] == {
+        "tool": {"baseline": 1, "winner": 1},
+        "arguments": {"baseline": 0.5, "winner": 1},
+    }
+
+
 def test_a_model_that_always_calls_a_tool_is_not_perfect():
     def eager(body, index):
         first = body | {"messages": body["messages"][:4]}
@@ -92,6 +106,8 @@ def test_a_conversation_without_tools_is_named():
         with pytest.raises(InputError, match=r"no tools to call \(line 4\).*--params"):
             run(server, examples, evaluate)
         assert run(server, examples, evaluate, params={"tools": TOOLS}).rows == 12
+        examples[-1] = {"messages": [said("user", "Thanks"), said("assistant", "Any time.")]}
+        assert "wrong call (line 4)" in " ".join(run(server, examples, evaluate).warnings)
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def side_of(rollout: Rollout, metric: Metric) -> Side:
         outcome=rollout.reply.outcome,
         score=rollout.score,
         feedback=rollout.feedback,
-        named_scores=dict(rollout.named),
+        named_scores={name: value for name, value in rollout.named.items() if value is not None},
         steps=steps if any(step.prompts for step in steps) else [],
         label=metric.label(rollout.output, is_reply=True),
         input_tokens=round(rollout.usage.input_tokens),

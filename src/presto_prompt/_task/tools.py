@@ -29,22 +29,8 @@ def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> l
     if settings.reasoning and is_used:
         raise InputError("--reasoning asks for an answer in text, not a tool call. Leave it out.")
     if target.takes_tools:
-        if "tools" in params_of(settings) or target.identity() is None:  # It may have its own.
-            return []
-        bare = [row for row in rows if not row.tools]
-        remedy = (
-            "Give each a `tools` list, "
-            """or give all the same with --params '{"tools": [...]}'."""
-        )
-        if calling := [row for row in bare if any(map(read_calls, row.answers))] or (
-            bare if len(bare) == len(rows) else []
-        ):
-            raise InputError(
-                f"Rows have tool calls, but no tools to call ({_lines(calling)}). {remedy}"
-            )
-        return [f"Rows without tools cannot make a wrong call ({_lines(bare)}). {remedy}"] * bool(
-            bare and is_used
-        )
+        has_own = "tools" in params_of(settings) or target.identity() is None  # as a function may
+        return [] if has_own else _check_offered(rows)
     remedy = (
         "Serve it with vLLM, llama-server or Ollama, and name that endpoint as the --target."
         if target.is_local
@@ -55,5 +41,14 @@ def check_tools(rows: Sequence[Example], target: Target, settings: Scoring) -> l
     return [f"The rows' tools are not sent to {target.name}. {remedy}"]
 
 
-def _lines(rows: Sequence[Example]) -> str:
-    return places("line", sorted({row.line or 0 for row in rows}))
+def _check_offered(rows: Sequence[Example]) -> list[str]:
+    """A row that is offered no tool can neither make a right call nor a wrong one."""
+    bare = [row for row in rows if not row.tools]
+    calling = [row for row in bare if uses_tools([row])]
+    lines = places("line", sorted({row.line or 0 for row in calling or bare}))
+    remedy = """Give each a `tools` list, or give all the same with --params '{"tools": [...]}'."""
+    if calling:
+        raise InputError(f"Rows have tool calls, but no tools to call ({lines}). {remedy}")
+    if bare and uses_tools(rows):
+        return [f"Rows without tools cannot make a wrong call ({lines}). {remedy}"]
+    return []
