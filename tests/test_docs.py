@@ -41,7 +41,7 @@ def examples_in(page):
 
 
 def reply(body, index):
-    text = " ".join(message["content"] for message in body["messages"])
+    text = " ".join(message["content"] or "" for message in body["messages"])
     if "[[ ## label ## ]]" in text:
         return "[[ ## label ## ]]\nbug\n\n[[ ## completed ## ]]"
     asked = body["messages"][-1]["content"]  # An instruction may carry other tickets as examples.

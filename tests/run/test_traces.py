@@ -75,7 +75,6 @@ def test_tool_choice_and_arguments_are_reported_apart(capsys):
     with ScriptedServer(agent) as server:
         result = run(server, rows(range(60)), require=["tool>=0.95"], quiet=False)
     printed = "".join(capsys.readouterr())
-    open("/tmp/tr_out.txt", "w").write(printed)
     assert "180 rows from 60 conversations" in printed
     assert result.verdict == "improved"
     assert record_of(result)["named_scores"] == {
