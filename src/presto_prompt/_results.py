@@ -65,6 +65,11 @@ class Result:
         return self._instruction
 
     @property
+    def target(self) -> str:
+        """The model that `prompt` is for."""
+        return self._record.target
+
+    @property
     def prompts(self) -> dict[str, str]:
         """The recommended text of each named prompt of a program, or part of a template."""
         return self._record.prompts
@@ -90,9 +95,10 @@ class Result:
         format: Literal["text", "messages", "promptfoo", "prompt"] = "text",
         *,
         winner: bool = False,
+        low_cost: bool = False,
     ) -> str:
-        """What `presto export` prints. With `winner`, the winner, whatever the verdict."""
-        return exports.export(self._record, self.folder, format, winner=winner)
+        """What `presto export` prints, with `--winner` or `--low-cost` if that is true."""
+        return exports.export(self._record, self.folder, format, winner=winner, low_cost=low_cost)
 
     def to_dict(self) -> dict[str, Any]:
         """What `presto optimize --json` prints."""

@@ -22,8 +22,9 @@ def export(arguments: Arguments) -> None:
     from presto_prompt._report import exports
     from presto_prompt._run.record import Record
 
-    form, winner = arguments.get("format", "text"), arguments.get("winner", False)
-    text = exports.export(Record.read(arguments["run"]), arguments["run"], form, winner=winner)
+    run, form = arguments["run"], arguments.get("format", "text")
+    which = {name: arguments.get(name, False) for name in ("winner", "low_cost")}
+    text = exports.export(Record.read(run), run, form, **which)
     if sys.stdout.isatty():
         print(printable(text))
     else:

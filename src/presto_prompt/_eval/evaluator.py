@@ -99,6 +99,8 @@ class Evaluator:
     judge_max_tokens: int = 256
     json_keys: frozenset[str] = frozenset()
     """The keys of the baseline's replies. Another prompt's reply that lacks one scores 0."""
+    is_of_the_baseline: bool = True
+    """On any other target, the baseline's own prompt must keep to those keys too."""
     gives_room: bool = False
     """Whether the reply limit is our own choice, to be raised for a reply that it cuts off."""
     sample: int = 0
@@ -231,7 +233,9 @@ class Evaluator:
             return "truncated"
         if not trace.output:  # A refusal or an empty answer is the model's own.
             return Grade(0.0, "The reply was empty.")
-        keeps_to_keys = self.json_keys and prompt != self.program.baseline
+        keeps_to_keys = self.json_keys and not (
+            self.is_of_the_baseline and prompt == self.program.baseline
+        )
         if keeps_to_keys and (missing := self.json_keys - keys_of(trace.output)):
             return Grade.unreadable(f"be JSON with the keys {', '.join(sorted(missing))}")
         grade = await self.metric.grade(trace.output, row, ask_judge)

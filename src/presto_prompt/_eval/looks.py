@@ -28,6 +28,7 @@ def look_name(ledger: Ledger, winner: Prompt, rows: int) -> str:
     turns = winner.turn_texts
     chosen = [winner.nearest.count, winner.nearest.bank.name] if winner.nearest else []
     chosen += [winner.classifier.name] if winner.classifier else []
+    chosen += [winner.model.name] if winner.model else []
     return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others, *chosen])
 
 

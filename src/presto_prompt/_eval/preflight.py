@@ -40,6 +40,11 @@ class Checked:
     estimator: Estimator
     rows: list[Example]
     row_cost: float  # dollars, as these replies suggest
+    others: tuple["Checked", ...] = ()  # the further targets that race
+
+    @property
+    def evaluators(self) -> list[Evaluator]:
+        return [self.evaluator, *(other.evaluator for other in self.others)]
 
 
 def first_rows(rows: list[Example], has_prompt: bool) -> list[Example]:

@@ -22,6 +22,7 @@ class Candidate:
     parent: int | None = None  # the candidate that it was made from
     is_edit: bool = False  # whether it only adds to its parent, and should score much the same
     view: int | None = None  # the one that it was written from, if more can be drawn there
+    target: int = 0  # which of the run's targets it is sent to
 
     def with_parts(self, **parts: Any) -> "Candidate":
         """The same candidate, with these fields of its prompt replaced."""

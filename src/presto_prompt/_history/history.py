@@ -126,6 +126,10 @@ class History:
         usage = self._usage.get(candidate)
         return sum(usage, Usage()) * (1 / len(usage)) if usage else None
 
+    def usages_of(self, candidate: int) -> Sequence[Usage]:
+        """What the target took for each of its rows that had a reply."""
+        return self._usage.get(candidate, ())
+
     def ranking(self) -> list[int]:
         """The scored candidates, the leader first."""
         return sorted(self.search.ranking(), key=self.search.breach) if self.trials else []

@@ -48,7 +48,7 @@ def make_target(
             "--base-url, --api-key-env and headers are for endpoints, such as openai:NAME."
         )
     if provider == "hf":
-        local: Target = _plugins.load("hf")(name, params or {})
+        local: Target = _plugins.load("hf")(name, params or {}, price)
         return local
     function = load_object(name, "the model") if name else spec
     if not callable(function):

@@ -16,8 +16,10 @@ from presto_prompt._task.task import Task
 _FORMATS = ("text", "messages", "promptfoo", "prompt")
 
 
-def export(record: Record, folder: Path, format: str, *, winner: bool = False) -> str:
-    """With `winner`, the search's best prompt stands in for the recommended one."""
+def export(
+    record: Record, folder: Path, format: str, *, winner: bool = False, low_cost: bool = False
+) -> str:
+    """The recommended prompt, unless the search's `winner` or its `low_cost` rival is asked for."""
     if format not in _FORMATS:
         raise InputError(f"There is no format {format!r}. Choose one of: {', '.join(_FORMATS)}.")
     if winner and record.winner is None:
@@ -25,6 +27,8 @@ def export(record: Record, folder: Path, format: str, *, winner: bool = False) -
             "This run stopped before it had a winner. Repeat its command to go on, then export."
         )
     prompt, template = record.winning if winner else record.recommended, record.template
+    if low_cost:
+        prompt = _low_cost(record, winner)
     if format == "prompt":
         return record.as_file(prompt)
     if prompt.beyond_text:
@@ -55,6 +59,18 @@ def export(record: Record, folder: Path, format: str, *, winner: bool = False) -
         )
     given = prompt.as_given()
     return given if isinstance(given, str) else readable_json(given)
+
+
+def _low_cost(record: Record, winner: bool) -> Prompt:
+    if winner:
+        raise InputError("Give --winner or --low-cost, not both.")
+    if record.details.low_cost is None:
+        raise InputError(
+            "This run has no low-cost rival: its winner does not multiply the bill, or nothing "
+            "cheaper beat your prompt. Leave out --low-cost."
+        )
+    print("This prompt is not yet tested. Score it with `presto evaluate`.", file=sys.stderr)
+    return record.details.low_cost
 
 
 def _for_promptfoo(record: Record, prompt: Prompt, folder: Path) -> str:

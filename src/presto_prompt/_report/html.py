@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from presto_prompt._files import write_whole
 from presto_prompt._messages import IMAGE
-from presto_prompt._report import candidates, text, thumbnails
+from presto_prompt._report import candidates, choices, text, thumbnails
 from presto_prompt._report.diff import prompt_diff, turn_diff
 from presto_prompt._report.rows import RowSet
 from presto_prompt._report.summary import context_of, headline, interval_name, next_steps, notes_of
@@ -65,6 +65,7 @@ def write_report(record: Record, folder: Path) -> Path:
         candidates=candidates.listed(record),
         is_winner=record.is_winner,
         cleaning=cleaning_summary(details.cleaned),
+        choices=choices.choices_of(record),
         charts=_charts(record),
     )
 
@@ -132,6 +133,8 @@ def _environment() -> "jinja2.Environment":
         number="{:,.0f}".format,
         clip=_clip,
         shown=lambda value: thumbnails.with_thumbnails(_clip(value)),
+        in_units=choices.in_units,
+        times=choices.times,
         counted=text.counted,
         parts=candidates.parts_of,
     )

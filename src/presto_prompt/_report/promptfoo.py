@@ -66,11 +66,10 @@ def config(details: Details, prompt: Prompt, task: Task | None) -> str:
         options["transformVars"] = f"({{ ...vars, {', '.join(renamed)} }})"
     if details.judge is not None:
         options["provider"] = _provider(details.judge, details.judge.params)
-    target = details.target
-    if (prompt.model.name, prompt.model.base_url) != (target.name, target.base_url):
-        target = details.baseline_model or ModelRecord(
-            name=prompt.model.name, base_url=prompt.model.base_url
-        )
+    name, address = prompt.model.name, prompt.model.base_url
+    known = filter(None, (details.target, details.baseline_model, *details.targets))
+    same = (model for model in known if (model.name, model.base_url) == (name, address))
+    target = next(same, details.baseline_model or ModelRecord(name=name, base_url=address))
     content = {
         # With line breaks in it, promptfoo never takes a prompt for a file's path.
         "prompts": [{"label": "presto", "raw": raw}],

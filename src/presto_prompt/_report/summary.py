@@ -8,9 +8,11 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from presto_prompt._prompt.file import FILE_NAME
+from presto_prompt._report.choices import choices_of, in_units, times
 from presto_prompt._report.text import (
     counted,
     dollars,
@@ -27,7 +29,7 @@ from presto_prompt._run.confirm import flags_to_repeat
 from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.plan import Destination, Plan
-from presto_prompt._run.record import RECOMMENDING, Record, Saving
+from presto_prompt._run.record import RECOMMENDING, Record
 from presto_prompt._task import reasoning
 
 _MOST_CUTS_SHOWN = 12
@@ -100,18 +102,19 @@ def headline(record: Record) -> str:
 
 
 def _new(record: Record, name: str) -> str:
-    """The winner's name, which says so if a classifier is all or part of what is new."""
-    winner = record.winning
-    if winner.classifier is None:
-        return name
-    is_own = winner.behind == record.details.baseline.behind
-    return f"{'The same prompt' if is_own else name}, with a classifier in front,"
+    """The winner's name, which says so if its model or a classifier is what is new."""
+    winner, details = record.winning, record.details
+    is_own = replace(winner.behind, model=None) == replace(details.baseline.behind, model=None)
+    if details.baseline_target:
+        name = f"{details.target.title} with {'your' if is_own else 'the best'} prompt"
+    elif is_own and winner.classifier:
+        name = "The same prompt"
+    return f"{name}, with a classifier in front," if winner.classifier else name
 
 
 def _headline_on_cost(record: Record, margin: float) -> str:
     other = record.details.baseline_target
-    new = f"{record.details.target.name} with the best prompt" if other else "The shorter prompt"
-    new = _new(record, new)
+    new = _new(record, "The cheaper prompt")
     old, loss = f"your prompt on {other}" if other else "yours", f"{100 * margin:g} points"
     if record.verdict == "cheaper":
         return f"{new} does as well as {old}, to within {loss}, on rows that the search never saw."
@@ -159,7 +162,8 @@ def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
         ]
     if record.verdict in RECOMMENDING:
         path = json.dumps(str(folder / FILE_NAME), ensure_ascii=False)
-        return [("Ship it, exactly as it was scored:", f"prompt = presto_prompt.load({path})")]
+        ship = "Ship it, exactly as it was scored:", f"prompt = presto_prompt.load({path})"
+        return [ship, *_low_cost_step(record, run)]
     details = record.details
     if details.margin or details.baseline_target or record.template.is_program:
         settle = " More test rows could settle it."
@@ -175,6 +179,17 @@ def next_steps(record: Record, folder: Path) -> list[tuple[str, str]]:
         cap = "--" + record.stop_reason.replace("_", "-")
         change = f"{cap} ended the search: raise it and run again to search on."
     return [(f"Change nothing. {change}", "")]
+
+
+def _low_cost_step(record: Record, run: str) -> list[tuple[str, str]]:
+    if (low := record.low_cost) is None:
+        return []
+    model = record.details.candidates[low.candidate].target
+    sentence = (
+        f"For {times(low.ratio)} times your bill, another prompt{f' on {model}' if model else ''} "
+        f"scored {percent(low.score)} on {low.rows:,} search rows. It is not yet tested:"
+    )
+    return [(sentence, f"presto export {run} --low-cost --format prompt")]
 
 
 def context_of(record: Record) -> list[tuple[str, str]]:
@@ -193,9 +208,6 @@ def context_of(record: Record) -> list[tuple[str, str]]:
     elif share := record.could_answer_locally:
         hint = f"with --runtime, a classifier in front could save about {share:.0%} of the calls"
         entries.append(("No model", f"{hint}, by cross-validation on the open rows"))
-    details, saving = record.details, record.saving
-    if saving and (details.margin or details.baseline_target):
-        entries.append(("Usage", _saving_in_words(saving)))
     evidence = record.evidence(record.recommended)
     if (warm := evidence["price"]) != (cold := evidence["cold_price"]):
         prices = f"{dollars(warm)} with the provider's cache warm, {dollars(cold)} with it cold"
@@ -221,14 +233,21 @@ def _measures(record: Record) -> list[tuple[str, str]]:
     return entries
 
 
-def _saving_in_words(saving: Saving) -> str:
-    """A smaller model may cost less and still read more tokens."""
-    tokens, cost = saving.tokens, saving.cost
-    words = f"{abs(tokens):,.0f} {'more' if tokens < 0 else 'fewer'} tokens"
-    words += f" ({abs(saving.share):.0%})"
-    if cost:
-        words += f" and {dollars(abs(cost))} {'more' if cost < 0 else 'less'}"
-    return f"{words} in 1,000 calls"
+def _bill_of(record: Record) -> list[tuple[str, str]]:
+    """The bill before and after, and what each other model reached."""
+    if (bill := record.bill) is None:
+        return []
+    entries = [("Model", record.target)] if record.details.targets else []
+    if record.has_new_winner and bill.ratio is not None:
+        amounts = (
+            f"{in_units(bill.after, bill)} for 1,000 calls, from {in_units(bill.before, bill)}"
+        )
+        entries.append(("Bill", f"{times(bill.ratio)} times the baseline's: {amounts}"))
+    for other in choices_of(record) if record.details.targets else ():
+        if not other.is_tested:
+            score = f"{percent(other.score)} on {other.rows:,} search rows"
+            entries.append(("Untested", f"{other.model}: {score}, {in_units(other.price, bill)}"))
+    return entries
 
 
 def notes_of(record: Record) -> list[str]:
@@ -267,10 +286,9 @@ def of_run(record: Record, folder: Path, shown: Collection[str] = ()) -> str:
             lines.append(f"Baseline    {percent(test.baseline)}")
             interval = f"{interval_name(record)} {low} to {high}"
             lines.append(f"Gain        {points(test.gain)} points ({interval})")
-        lines += [_entry(heading, text) for heading, text in context_of(record)]
-        lines += [_entry(heading, text) for heading, text in _measures(record)]
-    # Where the prompt shrank, the measured saving stands in place of this estimate.
-    if record.has_new_winner and not (record.saving and record.added_tokens < 0):
+        entries = [*_bill_of(record), *context_of(record), *_measures(record)]
+        lines += [_entry(heading, text) for heading, text in entries]
+    if record.has_new_winner and record.added_tokens > 0:
         lines.append(f"Length      about {record.added_tokens:+,} tokens in each call")
     lines.append(f"Spent       {record.calls:,} calls, {dollars(record.cost)}")
     details = record.details

@@ -29,12 +29,14 @@ from presto_prompt._settings.models import (
     make_baseline_target,
     make_judge,
     make_proposer,
-    make_target_of,
+    make_targets,
+    shares_a_price,
 )
 from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
 from presto_prompt._task import resolve
 from presto_prompt._task.programs import load_program, takes_llm
 from presto_prompt._task.task import Task
+from presto_prompt._task.tools import check_tools
 from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.proposer import Volunteer
 
@@ -44,6 +46,10 @@ Host = Callable[[Task, Evaluator, Composer], Mapping[str, Sequence[str]]]
 _NO_PRICES = (
     "Only prices show which of two models costs less, so the verdict cannot be `cheaper` without "
     "them. Give --price IN,OUT and --baseline-target-price IN,OUT."
+)
+_ONE_PRICE = (
+    "--price is taken for the price of every target. If theirs differ, give each its own under "
+    "[models.NAME] in presto.toml."
 )
 
 
@@ -78,6 +84,7 @@ class Job:
         if self.settings.goal == "cheaper" and (other := self.models.baseline) is not None:
             prices = [model.price(1, 1) for model in (self.models.target, other)]
             found += [_NO_PRICES] if None in prices or not any(prices) else []
+        found += [_ONE_PRICE] * shares_a_price(self.settings)
         return list(dict.fromkeys(found))
 
 
@@ -85,7 +92,7 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
     """The job, on the folder's stored task if that is this one. Nothing is sent or written."""
     function = load_program(settings)
     own = OwnClient(function) if function and not takes_llm(function) else None
-    target = make_target_of(settings, settings.target, own)
+    target, *others = make_targets(settings, own)
     task = _task_for(settings, target, folder)
     metric = resolve.restore_metric(settings, task)
     check_labels(settings.requirements, metric, task.open_rows + task.test)
@@ -94,7 +101,10 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
         make_judge(settings, metric),
         _proposer(settings) if task.sources.proposes else None,
         None if settings.baseline_target is None else make_baseline_target(settings),
+        tuple(others),
     )
+    for other in others if function is None else ():
+        check_tools(task.open_rows, other, settings)
     program = program_of(task.baseline, task.variables, task.copies_of)
     if function is not None:
         most_calls = (settings.max_calls or DEFAULT_MAX_CALLS) if host else MOST_CALLS_OF_A_ROW
@@ -129,6 +139,7 @@ def _live_parts(models: Models, metric: Metric, function: object) -> dict[str, A
         "the proposer": models.proposer,
         "the baseline's model": models.baseline,
     }
+    named |= {f"--target number {n}": other for n, other in enumerate(models.others, 2)}
     return {name: digest(model and model.fingerprint()) for name, model in named.items()} | {
         "the metric's source": digest(isinstance(metric, FunctionMetric) and metric.identity),
         "--program": function and source_hash(function),

@@ -10,7 +10,7 @@ import numpy as np
 from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._data.exemplars import class_numbers
 from presto_prompt._errors import InputError, StoppedError
-from presto_prompt._eval.evaluator import Rollout, explain_gaps
+from presto_prompt._eval.evaluator import Evaluator, Rollout, begin_together, explain_gaps
 from presto_prompt._eval.preflight import Checked
 from presto_prompt._history.breaches import Breaches
 from presto_prompt._history.candidates import Candidates
@@ -18,6 +18,7 @@ from presto_prompt._history.history import History, pairs_of
 from presto_prompt._prompt.bank import Bank
 from presto_prompt._run.allocation import Allocation, SearchLimits
 from presto_prompt._run.author import open_author
+from presto_prompt._run.costs import Costs
 from presto_prompt._run.front import measure_leader
 from presto_prompt._run.job import Job
 from presto_prompt._run.loop import Loop
@@ -66,6 +67,7 @@ class LiveSearch:
     ) -> None:
         """`baseline_cost` is the dollars of a row, where the baseline runs on another model."""
         self._job, self._evaluator, self._baseline_cost = job, checked.evaluator, baseline_cost
+        self.evaluators = checked.evaluators
         self._session = session = checked.evaluator.session
         task, self._budget, self._rows = job.task, allocation.search, job.task.race_rows
         doubted = len(task.rows.doubts) if task.sources.grow else 0
@@ -90,7 +92,7 @@ class LiveSearch:
         answered = {row.key: row for row in checked.rows}
         context = Context(
             task=task,
-            evaluator=self._evaluator,
+            evaluators=self.evaluators,
             score=self._score,
             author=self.author,
             composer=composer,
@@ -114,6 +116,7 @@ class LiveSearch:
             len(task.roles.learning),
             has_more=bool(task.sources.grow or job.host) or trims,
             waits_for_the_search=trims,
+            targets=len(self.evaluators),
         )
         self.history.restore()
 
@@ -124,7 +127,8 @@ class LiveSearch:
             return closed["reason"]
         if not history.candidates.rounds:
             self._write_first_round()
-        method, overlaps = method_name(job.settings.method), not job.models.target.is_local
+        method = method_name(job.settings.method)
+        overlaps = not any(target.is_local for target in job.models.targets)
         loop = Loop(history, self._race, self._scores_left, method, self._rounds, overlaps=overlaps)
         overlapping = self._session.batches.overlapping(self.limits.allocation.reserve)
         try:
@@ -134,8 +138,8 @@ class LiveSearch:
                     self._show_progress()
                 reason = self._why_over()
                 if self._for_doubts:
-                    ask_about_doubts(job.task, history, self._evaluator, self._for_doubts)
-                measure_leader(job.task, history, self._evaluator, self.limits.scores_left()[0])
+                    ask_about_doubts(job.task, history, self.of_the_leader, self._for_doubts)
+                measure_leader(job.task, history, self.of_the_leader, self.limits.scores_left()[0])
         except BudgetSpentError as spent:
             reason = "max_cost" if spent.is_cost else "max_calls"
             if history.leader is None:  # Lost calls have used up the search. The test must share.
@@ -151,6 +155,14 @@ class LiveSearch:
         self._session.require_answers(job.models.target.name, 0)
         history.close(job.caps, reason)
         return reason
+
+    @property
+    def of_the_leader(self) -> Evaluator:
+        leader = self.history.leader
+        return self.evaluators[0 if leader is None else self.history.candidates[leader].target]
+
+    def costs(self) -> Costs:
+        return Costs(self.history, self.evaluators, self._rows)
 
     def why_nothing_was_written(self) -> str | None:
         """A sentence with the remedy, if a method that writes its candidates has added none."""
@@ -176,7 +188,7 @@ class LiveSearch:
         can_change = isinstance(mode, Cheaper) or (
             not first.pools and (learns or "addition" in origins)
         )
-        if is_useless and not can_change:
+        if is_useless and not can_change and not self._job.models.others:
             problem = f"The pool holds no instruction to try. {health}"
             if self._job.models.proposer is not None:
                 problem = f"Nothing was written to try. {health} Try another --proposer, or raise "
@@ -192,6 +204,7 @@ class LiveSearch:
             n: c.parent for n, c in enumerate(candidates) if c.is_edit and c.parent is not None
         }
         count = sum(len(round.candidates) for round in candidates.rounds)
+        several = self._job.models.others
         problem = Problem(
             candidates=count,
             rows=len(self._rows),
@@ -200,7 +213,9 @@ class LiveSearch:
             classes=np.array(class_numbers(self._rows, labels)) if labels else None,
             seed=self._job.settings.seed,
             instructions=candidates.texts[:count],
-            parents=edits,
+            parents=edits if self._job.task.sources.grow or several else None,
+            costs=self.costs(),
+            targets=[c.target for c in candidates[:count]] if several else None,
             workshop=self._job.mode.workshop,
         )
         return self._job.mode.search(problem, history)
@@ -218,8 +233,9 @@ class LiveSearch:
     def _begin(self, pairs: Sequence[tuple[int, int]]) -> Callable[[], list[Rollout]]:
         """Rows that keep failing are not asked again."""
         candidates, dead = self.history.candidates, set(self.history.dead_rows)
-        alive = [(candidates[c].prompt, self._rows[r]) for c, r in pairs if r not in dead]
-        wait = self._evaluator.begin(alive)
+        alive = [(candidates[c], self._rows[r]) for c, r in pairs if r not in dead]
+        work = [(self.evaluators[each.target], each.prompt, row) for each, row in alive]
+        wait = begin_together(work, "search")
 
         def rollouts() -> list[Rollout]:
             bought = iter(wait())
@@ -250,7 +266,7 @@ class LiveSearch:
     def _worst_request(self) -> float:
         prompts = (candidate.prompt for candidate in self.history.candidates)
         longest = max(prompts, key=lambda prompt: prompt.length, default=self._job.task.baseline)
-        return self._evaluator.worst_cost(longest, self._rows[0])
+        return max(evaluator.worst_cost(longest, self._rows[0]) for evaluator in self.evaluators)
 
     def _reply_costs(self) -> list[float | None]:
         history = self.history

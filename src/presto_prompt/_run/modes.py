@@ -1,7 +1,6 @@
 """What a run searches for. Each mode gives the writers of candidates, and the search over them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from presto_prompt import _plugins
@@ -9,7 +8,6 @@ from presto_prompt._errors import InputError
 from presto_prompt._history.candidates import Candidates
 from presto_prompt._history.history import History
 from presto_prompt._run.allocation import Allocation
-from presto_prompt._run.costs import expected_costs
 from presto_prompt._run.record import PoolRecord
 from presto_prompt._search.base import Problem, Search
 from presto_prompt._search.methods import find_method
@@ -25,6 +23,7 @@ from presto_prompt._writers.given import Alternatives, Given
 from presto_prompt._writers.lessons import Lessons
 from presto_prompt._writers.nearest import NearestExamples
 from presto_prompt._writers.opening import Draft, Opening
+from presto_prompt._writers.other_targets import OtherTargets
 from presto_prompt._writers.rewrite import Rewrite
 from presto_prompt._writers.shortening import Brevity, Condensing
 from presto_prompt._writers.variants import FewerExamples, Recombination
@@ -43,6 +42,7 @@ class Better:
         Recombination,
         Lessons,
         NearestExamples,
+        OtherTargets,
     )
     """The writers, in the order in which they write each round."""
 
@@ -60,9 +60,6 @@ class Better:
 
     def search(self, problem: Problem, history: History) -> Search:
         """Called again after each round."""
-        if self.task.sources.grow:
-            costs = [candidate.prompt.length for candidate in history.candidates]
-            problem = replace(problem, costs=costs)
         return self._method(problem)
 
     def sources(self, allocation: Allocation) -> list[str]:
@@ -92,14 +89,16 @@ class Better:
 
 
 class Cheaper(Better):
-    """The shortest prompt that scores as the user's does."""
+    """The cheapest prompt and target that score as the user's do.
 
-    kinds = (Given, Condensing, Deletions, Brevity)
+    A smaller model often needs a guide and examples for that. The leader is then cut down.
+    """
+
+    kinds = (Given, Draft, Opening, NearestExamples, OtherTargets, Condensing, Deletions, Brevity)
     writes_unaided = True
 
     def search(self, problem: Problem, history: History) -> Search:
-        costs = expected_costs(history, self.models.target)
-        return Trimming(replace(problem, costs=costs), margin=self.settings.margin)
+        return Trimming(problem, margin=self.settings.margin)
 
     def sources(self, allocation: Allocation) -> list[str]:
         return ["your prompt with sections deleted"]
@@ -114,7 +113,7 @@ def choose_mode(settings: Optimize, task: Task, models: Models, *, is_hosted: bo
     if sources.builds or sources.writes_with or settings.pool is not None or uses_views:
         mode: Better = _plugins.load("paper")(settings, task, models)
         return mode
-    if not (sources.proposes or is_hosted or task.candidates):
+    if not (sources.proposes or is_hosted or task.candidates or models.others):
         raise InputError(
             "With --whitebox none, --candidates holds nothing to try. Give one instruction per "
             "line; leave it out, so that the target writes some; or score the prompt alone with "

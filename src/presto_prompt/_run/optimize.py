@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from presto_prompt._calls.ledger import Ledger
@@ -21,6 +22,8 @@ from presto_prompt._eval.unchanged import Tested, require_same_functions, requir
 from presto_prompt._hashing import digest
 from presto_prompt._history.history import History
 from presto_prompt._metrics.custom import FunctionMetric
+from presto_prompt._models.base import Target
+from presto_prompt._prompt.model import Model
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import migrate
 from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLimits, allocate
@@ -85,7 +88,9 @@ def _require_same_functions(
         model.identity() is not None for model in job.models.all
     ):
         return
-    rows, sides = {digest(row.inputs): row for row in job.task.test}, {"winner": record.winning}
+    rows, sides = {digest(row.inputs): row for row in job.task.test}, {}
+    if job.models.baseline or not record.details.baseline_target:  # Those on the first target.
+        sides["winner"] = record.winning
     if job.models.baseline is None:
         sides["baseline"] = record.details.baseline
     tested = [
@@ -110,7 +115,7 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     checked = _check(job, Evaluator.open(session, job.program, job.models, job.metric))
     reached.evaluator = evaluator = checked.evaluator
     other = _check_baseline_target(job, evaluator)
-    reached.baseline_evaluator = other.evaluator if other else None
+    reached.baseline_evaluator = (other or checked).evaluator
     allocation = _allocate(job, checked)
     if evaluator.judge is not None and job.task.log:
         reached.agreement = measure(evaluator, job.votes)
@@ -123,6 +128,7 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
     if _scores_by_function(job):
         require_same_scores(evaluator, _raced(job, search.history), _limit_has_changed(session))
     reached.stop_reason = search.run()
+    reached.evaluator = evaluator = search.of_the_leader
     reached.front = fit_front(job, evaluator, search.history)
 
     assert reached.winner is not None
@@ -131,13 +137,13 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
 
 
 def _raced(job: Job, history: History) -> list[Tested]:
-    """The scores that the search holds, which a resumed run takes from its ledger."""
+    """The first target's scores in the search, which a resumed run takes from its ledger."""
     rows = job.task.race_rows
     return [
         Tested(history.candidates[trial.candidate].prompt, rows[row], score)
         for trial, scores in history.trials
         for row, score in zip(trial.rows, scores, strict=True)
-        if not math.isnan(score)
+        if not math.isnan(score) and not history.candidates[trial.candidate].target
     ]
 
 
@@ -148,6 +154,8 @@ def _limit_has_changed(session: Session) -> bool:
 def _test(job: Job, arms: list[Arm], limits: SearchLimits, folder: Path, reached: Reached) -> None:
     """The arms are the baseline, then the winner unless it is the same."""
     (evaluator, winner), planned = arms[-1], limits.allocation.test_rows
+    if reached.target:  # The same words on another model are another look.
+        winner = replace(winner, model=Model(evaluator.target.target.name))
     session, size = evaluator.session, _test_size(job, limits, winner)
     rows = job.task.test[: size if len(arms) > 1 else min(size, planned)]
     reached.looks = begin_look(session, rows, winner, job.caps)
@@ -194,7 +202,18 @@ def _is_raised(caps: Sequence[float | None], earlier: Sequence[float | None]) ->
     return any((new or math.inf) > (old or math.inf) for new, old in pairs)
 
 
-def _check(job: Job, evaluator: Evaluator, *, infer: bool = True) -> Checked:
+def _check(job: Job, evaluator: Evaluator) -> Checked:
+    """Every target is graded as the first is, and keeps to the keys of its replies."""
+    checked, others = _check_one(job, evaluator, infer=True), []
+    for model in job.models.others:
+        other = _check_beside(job, checked.evaluator, model, "target")
+        keys = checked.evaluator.json_keys
+        graded = replace(other.evaluator, json_keys=keys, is_of_the_baseline=False)
+        others.append(replace(other, evaluator=graded))
+    return replace(checked, others=tuple(others))
+
+
+def _check_one(job: Job, evaluator: Evaluator, *, infer: bool) -> Checked:
     evaluator.session.begin("check", 0)
     rows, task = check_rows(job), job.task
     return preflight(
@@ -203,12 +222,14 @@ def _check(job: Job, evaluator: Evaluator, *, infer: bool = True) -> Checked:
 
 
 def _check_baseline_target(job: Job, evaluator: Evaluator) -> Checked | None:
-    """It is graded as the target is."""
-    if job.models.baseline is None:
-        return None
-    caller = evaluator.session.caller(job.models.baseline, "baseline")
+    model = job.models.baseline
+    return _check_beside(job, evaluator, model, "baseline") if model else None
+
+
+def _check_beside(job: Job, evaluator: Evaluator, model: Target, role: str) -> Checked:
+    caller = evaluator.session.caller(model, role)
     other = replace(evaluator, target=caller, program=job.program, limits_used=set())
-    return _check(job, other, infer=False)
+    return _check_one(job, other, infer=False)
 
 
 def _allocate(job: Job, checked: Checked) -> Allocation:
@@ -218,7 +239,8 @@ def _allocate(job: Job, checked: Checked) -> Allocation:
     headroom = evaluator.worst_cost(job.task.baseline, rows[0])
     calls = evaluator.program.calls_per_row + (evaluator.judge is not None)
     demand = replace(demand_of(job), calls_per_row=calls)
-    return allocate(demand, max(expected, checked.row_cost), headroom)
+    measured = fmean(each.row_cost for each in (checked, *checked.others))
+    return allocate(demand, max(expected, measured), headroom)
 
 
 def _test_size(job: Job, limits: SearchLimits, winner: Prompt) -> int:

@@ -125,13 +125,18 @@ def make_plan(job: Job) -> Plan:
 
 
 def typical_row(job: Job, estimator: estimate.Estimator, share: float = 0.75) -> Usage:
-    """One score of a prompt with this share of what the examples and the guide would add."""
+    """One score of a prompt with this share of what the examples and the guide would add.
+
+    Several targets are taken to share the scores evenly.
+    """
     task = job.task
     texts = [task.own.instruction, *task.candidates, _TYPICAL_INSTRUCTION * _writes(job)]
     examples = demos.as_text(task.demos(task.roles.examples), task.template)
     padding = "x" * int(min(len(examples) + task.guide_length // 2, task.max_length) * share)
     prompt = replace(task.own, instruction=max(texts, key=len) + padding)
-    return estimator.rollout(prompt, task.search, _SCORES_PER_CANDIDATE)
+    estimators = [estimator, *(replace(estimator, target=other) for other in job.models.others)]
+    each = (one.rollout(prompt, task.search, _SCORES_PER_CANDIDATE) for one in estimators)
+    return sum(each, Usage()) * (1 / len(estimators))
 
 
 def expected_usage(job: Job, estimator: estimate.Estimator, allocation: Allocation) -> Usage:
@@ -160,11 +165,12 @@ def revised_cost(job: Job, estimator: estimate.Estimator, allocation: Allocation
 def demand_of(job: Job) -> Demand:
     models, task, calls = job.models, job.task, job.program.calls_per_row
     first_calls = calls if task.template.is_program else 2 if models.baseline else 1
-    given = task.has_prompt + len(task.candidates)
+    given = (task.has_prompt + len(task.candidates)) * min(2, len(models.targets))
+    checks = len(check_rows(job)) * first_calls * len(models.targets)
     return Demand(
         cap=job.cap,
         calls_per_row=calls + (models.judge is not None),
-        check_calls=len(check_rows(job)) * first_calls + len(models.all) - 1 + len(job.votes),
+        check_calls=checks + len(models.all) - 1 + len(job.votes),
         test_rows=len(task.test),
         most_scores=None if _writes(job) else given * len(task.search),
         is_billed=any(model.billed for model in models.all),
@@ -238,12 +244,13 @@ def _destinations(job: Job, allocation: Allocation) -> list[Destination]:
     logged = f"up to {count:,} rejected replies, " if (count := len(job.task.rejected)) else ""
     read = f"{opened}, with their answers, {logged}and no test row"
     rows = {
-        "target": (models.target, f"{opened}, some with answers as examples, and {tested}"),
         "judge": (models.judge, f"{opened} and {tested}, with their answers and replies"),
         "proposer": (models.proposer, read),
         "baseline": (models.baseline, f"{len(check_rows(job)):,} open rows and {tested}"),
     }
-    found = [Destination.of(role, model, text) for role, (model, text) in rows.items() if model]
+    raced = f"{opened}, some with answers as examples, and {tested}"
+    found = [Destination.of("target", model, raced) for model in models.targets]
+    found += [Destination.of(role, model, text) for role, (model, text) in rows.items() if model]
     if whitebox := job.mode.whitebox_name():
         found.append(Destination("white box", whitebox, None, True, read))
     return found
@@ -251,7 +258,7 @@ def _destinations(job: Job, allocation: Allocation) -> list[Destination]:
 
 def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
     models = job.models
-    facts = {"Target": models.target.name}
+    facts = {"Target": ", ".join(model.name for model in models.targets)}
     if isinstance(job.program, OwnClientProgram):
         facts["Program"] = (
             "It has its own client, so the cap counts its rollouts, and not its calls."
@@ -271,8 +278,8 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         facts["Proposer"] = (
             f"{models.proposer.name}, in about {usage.calls:,.0f} calls{price}; {most:,} at most"
         )
-    if models.baseline is not None:
-        facts["Baseline"] = f"your prompt on {models.baseline.name}"
+    if models.baseline or models.others:
+        facts["Baseline"] = f"your prompt on {(models.baseline or models.target).name}"
     if job.settings.goal == "cheaper":
         facts["Goal"] = f"a lower cost, at a loss of at most {100 * job.settings.margin:g} points"
     facts["Prompt"] = job.task.template.explanation

@@ -74,6 +74,7 @@ class CandidateRecord(Stored):
     others: dict[str, str] = {}  # its new texts for the other named parts
     has_guide: bool = False
     nearest: int = 0  # examples that it chooses for each input
+    target: str | None = None  # the title of its model, in a run with several
 
 
 class StepRecord(Stored):
@@ -139,6 +140,28 @@ class FrontierPoint(Stored):
     cost: float | None
 
 
+class LowCost(Stored):
+    """The best candidate that does not multiply the bill as the winner does. It was not tested."""
+
+    candidate: int  # an index into `candidates`
+    score: float  # on its search rows
+    rows: int
+    ratio: float  # its bill, as a multiple of the baseline's
+
+
+class Bill(Stored):
+    """What 1,000 rows took in the test, with the provider's cache warm."""
+
+    before: float
+    after: float
+    unit: Literal["dollars", "tokens"]  # tokens, where a price is unknown or both are 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ratio(self) -> float | None:
+        return self.after / self.before if self.before else None
+
+
 class Saving(Stored):
     """For 1,000 rows, as measured in the test. Negative if the winner takes more."""
 
@@ -155,6 +178,11 @@ class ModelRecord(Stored):
     api_key_env: str | None = None
     params: dict[str, Any] = {}  # the target's as the user gave them; of others, those for privacy
     table: str | None = None  # its name in [models], if that says more of it than flags can
+    alias: str | None = None  # tells it from another target of the same name
+
+    @property
+    def title(self) -> str:
+        return self.alias or self.name
 
     def flags(self, role: str = "target") -> list[str]:
         """The flags that reach this model again, whatever address other settings give."""
@@ -181,10 +209,12 @@ class MetricRecord(Stored):
 class Details(Stored):
     baseline: StoredPrompt
     winner: StoredPrompt | None  # the leader, in a run that stopped early
-    target: ModelRecord
+    low_cost: StoredPrompt | None = None
+    target: ModelRecord  # the winner's
+    targets: list[ModelRecord] = []  # all that raced, if several did
     judge: ModelRecord | None = None
     proposer: str | None = None
-    baseline_target: str | None = None
+    baseline_target: str | None = None  # the baseline's model, if it is not the winner's
     baseline_model: ModelRecord | None = None  # how that one was reached
     variables: dict[str, str] = {}
     max_tokens: int
@@ -208,6 +238,7 @@ class Details(Stored):
     spend: list[Spend]
     outcomes: dict[str, int]  # the target's replies by outcome
     format_sentence: str = ""  # asks for the answer's form, where one can be told
+    data: str | None = None  # the name of the examples' file
     date: str | None = None
     presto_version: str | None = None
 
@@ -226,6 +257,7 @@ class Record(Stored):
     requirements: list[RequirementRecord] = []
     frontier: list[FrontierPoint] = []
     saving: Saving | None = None
+    low_cost: LowCost | None = None
     cut: list[str] = []  # under --goal cheaper, the sections that the winner lacks
     suspect_labels: list[Suspect] = []
     judge_agreement: float | None = None
@@ -282,6 +314,27 @@ class Record(Stored):
     def winner(self) -> str | None:
         return self.details.winner.text if self.details.winner else None
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def target(self) -> str:
+        """The model that is recommended."""
+        details = self.details
+        is_kept = self.recommended is details.baseline and details.baseline_target
+        return is_kept or details.target.title
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def bill(self) -> Bill | None:
+        """With the baseline and with the winner. None without a test."""
+        if not (rows := self.details.rows):
+            return None
+        sides = [row.baseline for row in rows], [row.winner for row in rows]
+        before, after = (prices_of(side)[0] for side in sides)
+        if before is not None and after is not None and (before or after):
+            return Bill(before=before, after=after, unit="dollars")
+        before, after = (1000 * fmean(r.input_tokens + r.output_tokens for r in s) for s in sides)
+        return Bill(before=before, after=after, unit="tokens")
+
     @property
     def template(self) -> Template:
         return self.details.baseline.template
@@ -322,15 +375,18 @@ class Record(Stored):
         return sorted({*details.learnt_before, *opened})
 
     def is_winner(self, entry: CandidateRecord) -> bool:
+        if entry.target not in (None, self.details.target.title):
+            return False
         return (entry.instruction, entry.turns, entry.others, entry.nearest) == self._winners_entry
 
     def evidence(self, prompt: Prompt) -> dict[str, Any]:
         """What the test showed. The score and the prices of 1,000 rows are this prompt's."""
-        test, is_winner = self.test, prompt is self.details.winner
-        sides = [row.winner if is_winner else row.baseline for row in self.details.rows]
+        is_tested, is_winner = prompt is not self.details.low_cost, prompt is self.details.winner
+        test, rows = (self.test, self.details.rows) if is_tested else (None, [])
+        sides = [row.winner if is_winner else row.baseline for row in rows]
         warm, cold = (price and round(price, 6) for price in prices_of(sides))
         return {
-            "verdict": self.verdict,
+            "verdict": self.verdict if is_tested else "not yet tested",
             "is_winner": is_winner and self.has_new_winner,
             "metric": self.details.metric.name,
             "score": test and (test.score if is_winner else test.baseline),
@@ -345,7 +401,7 @@ class Record(Stored):
         }
 
     def as_file(self, prompt: Prompt) -> str:
-        """The text of `prompt.json`, for the baseline or the winner."""
+        """The text of `prompt.json`, for one of the prompts in `details`."""
         return prompt_file.dumps(prompt, self.evidence(prompt))
 
     @cached_property

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 from statistics import fmean
 
 from presto_prompt._calls.ledger import Call, Ledger
@@ -16,7 +17,6 @@ from presto_prompt._eval.judgement import Judgement, judge
 from presto_prompt._eval.looks import Looks
 from presto_prompt._eval.paired import Paired
 from presto_prompt._eval.requirements import named_scores
-from presto_prompt._history.history import History
 from presto_prompt._metrics import Metric
 from presto_prompt._metrics.custom import FunctionMetric
 from presto_prompt._models.base import Target
@@ -26,7 +26,7 @@ from presto_prompt._models.presets import PRESETS
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import record as schema
 from presto_prompt._run import warnings
-from presto_prompt._run.costs import frontier
+from presto_prompt._run.costs import frontier, low_cost
 from presto_prompt._run.evaluation_record import side_of
 from presto_prompt._run.front import Front
 from presto_prompt._run.job import Job
@@ -34,7 +34,7 @@ from presto_prompt._run.live import LiveSearch
 from presto_prompt._run.modes import Cheaper
 from presto_prompt._run.origin import method_name
 from presto_prompt._run.suspects import suspect_labels
-from presto_prompt._settings.models import model_of
+from presto_prompt._settings.models import model_of, table_of
 from presto_prompt._settings.settings import Optimize
 from presto_prompt._writers.composer import Composer
 from presto_prompt._writers.deletions import sections
@@ -47,13 +47,20 @@ class Reached:
     """Filled in phase by phase, so that a run that stops early still has a record."""
 
     evaluator: Evaluator | None = None
-    baseline_evaluator: Evaluator | None = None  # set if the baseline runs on another model
+    baseline_evaluator: Evaluator | None = None  # `evaluator` is the winner's
     agreement: Agreement | None = None
     search: LiveSearch | None = None
     stop_reason: schema.StopReason = "stopped"
     front: Front = field(default_factory=Front)
     looks: Looks = field(default_factory=Looks)
     test: Paired | None = None  # the baseline, then the winner unless it is the same
+
+    @property
+    def target(self) -> int:
+        """Which of the targets the winner is for."""
+        if self.search is None or (leader := self.search.history.leader) is None:
+            return 0
+        return self.search.history.candidates[leader].target
 
     @property
     def winner(self) -> Prompt | None:
@@ -66,11 +73,11 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
     winner, search, test = reached.winner, reached.search, reached.test
     judgement, suspects = None, []
     if test is not None and (evaluator := reached.evaluator) is not None and search is not None:
-        rows, look, is_moved = job.task.open_rows, reached.looks.number, bool(job.models.baseline)
-        required = evaluator.requirements
+        rows, look, required = job.task.open_rows, reached.looks.number, evaluator.requirements
+        is_moved = bool(job.models.baseline or reached.target)
         judgement = judge(test, evaluator.metric, rows, look, _margin(job), is_moved, required)
-        suspects = suspect_labels(job.task, search.history, evaluator, test)
-    billed = session.budget.billed()
+        suspects = suspect_labels(job.task, search.history, search.evaluators, test)
+    billed, modest = session.budget.billed(), _low_cost(job, reached)
     return schema.Record(
         verdict=judgement.verdict if judgement else None,
         test=_test_summary(judgement, test, reached.looks) if judgement and test else None,
@@ -80,16 +87,17 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         warnings=job.warnings + session.notes + _warnings(job, session, reached, judgement),
         named_scores=_named_scores(test, reached.evaluator) if test and reached.evaluator else {},
         requirements=_requirements(judgement) if judgement else [],
-        frontier=frontier(search.history) if search and winner else [],
+        frontier=frontier(search.history, search.costs()) if search and winner else [],
         saving=_saving(test) if test else None,
         cut=_cut(job.task.baseline, winner, search.composer)
         if winner and search and isinstance(job.mode, Cheaper)
         else [],
+        low_cost=modest,
         suspect_labels=suspects,
         judge_agreement=reached.agreement.share if reached.agreement else None,
         answered_locally=_answered_locally(test, winner) if test and winner else None,
         could_answer_locally=reached.front.could_answer,
-        details=_details(job, session, reached),
+        details=_details(job, session, reached, modest),
     )
 
 
@@ -108,12 +116,13 @@ def with_spend(record: schema.Record, ledger: Ledger) -> schema.Record:
     return record.model_copy(update=changes | {"details": details})
 
 
-def model_record(settings: Optimize, role: str, model: Target) -> schema.ModelRecord:
-    entry = model_of(settings, role)
+def model_record(
+    settings: Optimize, role: str, model: Target, index: int = 0
+) -> schema.ModelRecord:
+    entry = model_of(settings, role, index)
     params = dict(entry.params or {}) if entry else {}
     if not isinstance(model, Endpoint):
         return schema.ModelRecord(name=model.name, params=params)
-    named = getattr(settings, role)
     needs_table = entry and (
         entry.headers
         or (params and role != "target")
@@ -125,7 +134,25 @@ def model_record(settings: Optimize, role: str, model: Target) -> schema.ModelRe
         base_url=model.custom_url,
         api_key_env=model.api_key_env,
         params=params if role == "target" else privacy_settings(model.parameters(1)),
-        table=named if needs_table and named in settings.models else None,
+        table=table_of(settings, role, index) if needs_table else None,
+    )
+
+
+def _target_records(job: Job) -> list[schema.ModelRecord]:
+    names, records = [model.name for model in job.models.targets], []
+    for index, model in enumerate(job.models.targets):
+        alias = table_of(job.settings, "target", index) or f"{model.name} ({index + 1})"
+        changes = {"alias": alias} if names.count(model.name) > 1 else {}
+        record = model_record(job.settings, "target", model, index)
+        records.append(record.model_copy(update=changes))
+    return records
+
+
+def _low_cost(job: Job, reached: Reached) -> schema.LowCost | None:
+    """It needs the user's prompt among the candidates, on the baseline's model."""
+    search, is_raced = reached.search, job.task.has_prompt and not job.models.baseline
+    return (
+        low_cost(search.history, search.costs()) if search and reached.test and is_raced else None
     )
 
 
@@ -216,7 +243,7 @@ def _warnings(
     found += warnings.of_shortfall(session.budget.shortfall())
     if winner := reached.winner:
         found += warnings.of_winner(winner, task.own.instruction, task.open_rows)
-        if isinstance(job.mode, Cheaper) and winner.behind != task.baseline.behind:
+        if isinstance(job.mode, Cheaper) and task.baseline.text not in winner.text:
             found.append(warnings.UNTESTED_RULES)
     if judgement and reached.test and reached.evaluator and search:
         found += warnings.of_judgement(judgement, reached.evaluator.metric)
@@ -238,13 +265,26 @@ def _outcomes(calls: list[Call], reached: Reached) -> dict[str, int]:
     return dict(sorted(Counter(outcomes).items()))
 
 
-def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
+def _details(
+    job: Job, session: Session, reached: Reached, modest: schema.LowCost | None
+) -> schema.Details:
     settings, task, models, evaluator = job.settings, job.task, job.models, reached.evaluator
     metric = evaluator.metric if evaluator else job.metric
     history = reached.search.history if reached.search else None
     rounds = history.candidates.rounds if history else []
     looked_at = max((look["rows"] for look in session.ledger.events("look")), default=0)
     has_written = reached.search is None or reached.search.author is not None
+    search, targets = reached.search, _target_records(job)
+    other = targets[0] if reached.target else None
+    if models.baseline:
+        other = model_record(settings, "baseline_target", models.baseline)
+
+    def on_its_target(prompt: Prompt | None, target: int) -> Prompt | None:
+        if prompt is None or search is None:
+            return None
+        return _as_scored(prompt, job, models.targets[target], search.evaluators[target])
+
+    rival = history.candidates[modest.candidate] if history and modest else None
     return schema.Details(
         baseline=_as_scored(
             task.baseline,
@@ -252,14 +292,14 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
             models.baseline or models.target,
             reached.baseline_evaluator or evaluator,
         ),
-        winner=reached.winner and _as_scored(reached.winner, job, models.target, evaluator),
-        target=model_record(settings, "target", models.target),
+        winner=on_its_target(reached.winner, reached.target),
+        low_cost=on_its_target(rival.prompt, rival.target) if rival else None,
+        target=targets[reached.target],
+        targets=targets if models.others else [],
         judge=model_record(settings, "judge", models.judge) if models.judge else None,
         proposer=models.proposer.name if models.proposer and has_written else None,
-        baseline_target=models.baseline.name if models.baseline else None,
-        baseline_model=(
-            model_record(settings, "baseline_target", models.baseline) if models.baseline else None
-        ),
+        baseline_target=other.title if other else None,
+        baseline_model=other,
         variables=task.variables,
         max_tokens=_reply_limit(job, evaluator),
         metric=schema.MetricRecord(
@@ -279,7 +319,7 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
         seen_rows=[row.family for row in task.open_rows + task.test[:looked_at]],
         learnt_before=sorted({*task.learnt.families, *(e.row.family for e in task.rejected)}),
         agreement=reached.agreement,
-        candidates=_candidates(history) if history and rounds else [],
+        candidates=_candidates(search, targets) if search and rounds else [],
         curve=history.curve if history else [],
         rounds=[round.notes for round in rounds],
         cleaned=dict(sum((round.cleaned for round in rounds), Counter[str]())),
@@ -288,12 +328,16 @@ def _details(job: Job, session: Session, reached: Reached) -> schema.Details:
         spend=_spend(session.ledger.calls, session.is_priced),
         outcomes=_outcomes(session.ledger.calls, reached),
         format_sentence=task.format_sentence,
+        data=Path(settings.examples).name if isinstance(settings.examples, str | Path) else None,
         date=date.today().isoformat(),
         presto_version=version("presto-prompt"),
     )
 
 
-def _candidates(history: History) -> list[schema.CandidateRecord]:
+def _candidates(
+    live: LiveSearch, targets: list[schema.ModelRecord]
+) -> list[schema.CandidateRecord]:
+    history, costs = live.history, live.costs()
     search, scored = history.search, {trial.candidate for trial, _ in history.trials}
     sizes = Counter([] if search.problem.group is None else search.problem.group.tolist())
     means = {number: search.mean(number) for number in scored}
@@ -309,10 +353,11 @@ def _candidates(history: History) -> list[schema.CandidateRecord]:
             examples=len(prompt.examples),
             turns=prompt.turn_texts,
             tokens=usage.tokens if (usage := history.usage_of(number)) else None,
-            cost=usage.cost if usage else None,
+            cost=costs.dollars(number),
             others=dict(prompt.others),
             has_guide=bool(prompt.guide),
             nearest=schema.chosen_by(prompt),
+            target=targets[candidate.target].title if len(targets) > 1 else None,
         )
         for number, candidate in enumerate(history.candidates)
     ]

@@ -29,23 +29,24 @@ def ask_about_doubts(task: Task, history: History, evaluator: Evaluator, most: i
 
 
 def suspect_labels(
-    task: Task, history: History, evaluator: Evaluator, test: Paired
+    task: Task, history: History, evaluators: Sequence[Evaluator], test: Paired
 ) -> list[Suspect]:
     """From replies that the run has already. Nothing here reaches the search or the verdict."""
     ranking = dict.fromkeys([history.leader, *history.ranking()])
     first, *others = [number for number in ranking if number is not None][:_BEST_PROMPTS]
     good = [n for n in others if history.search.mean(n) >= history.search.mean(first) - _FAR_BEHIND]
-    best = [history.candidates[number].prompt for number in (first, *good)]
-    rows, shown = task.rows, list(map(task.shown_in, best))
+    best, metric = [history.candidates[number] for number in (first, *good)], evaluators[0].metric
+    rows, shown = task.rows, [task.shown_in(candidate.prompt) for candidate in best]
     doubted = [index for index in rows.doubts if index not in shown[0]]
     replies: dict[int, list[Rollout]] = {index: [] for index in doubted}
-    for prompt, examples in zip(best, shown, strict=True):
+    for candidate, examples in zip(best, shown, strict=True):
         indices = [index for index in doubted if index not in examples]
-        stored = evaluator.stored([(prompt, rows.rows[index]) for index in indices])
+        pairs = [(candidate.prompt, rows.rows[index]) for index in indices]
+        stored = evaluators[candidate.target].stored(pairs)
         for index, rollout in zip(indices, stored, strict=True):
             replies[index].append(rollout)
-    found = list(_agreed(rows, replies, evaluator.metric))
-    found += among_tested(rows.rows, test.rows, test.rollouts[-1], evaluator.metric)
+    found = list(_agreed(rows, replies, metric))
+    found += among_tested(rows.rows, test.rows, test.rollouts[-1], metric)
     return sorted(found, key=lambda suspect: suspect.line or 0)
 
 

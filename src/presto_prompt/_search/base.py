@@ -31,6 +31,7 @@ class Problem:
         instructions: (candidates,), their texts, where they are known.
         parents: For each candidate that is a small edit of an earlier one, that one's number.
         costs: (candidates,). Of two candidates that tie, the one with the lower cost wins.
+        targets: (candidates,), a number for the model that each is sent to, if there are several.
         hints: (candidates,), higher for those that are guessed to be better, and NaN for no guess.
             Only their order counts.
         workshop: Makes new candidates, for a search whose `writes_with` asks for one.
@@ -47,6 +48,7 @@ class Problem:
     instructions: Sequence[str] | None = None
     parents: Mapping[int, int] | None = None
     costs: Sequence[float] | None = None
+    targets: Sequence[int] | None = None
     hints: np.ndarray | None = None
     workshop: Workshop | None = None
 
@@ -57,10 +59,9 @@ class Problem:
             raise InputError(f"Give one instruction for each of the {self.candidates} candidates.")
         if self.classes is not None and len(self.classes) != self.rows:
             raise InputError(f"Give one class for each of the {self.rows} rows.")
-        if self.costs is not None and len(self.costs) != self.candidates:
-            raise InputError(f"Give one cost for each of the {self.candidates} candidates.")
-        if self.hints is not None and len(self.hints) != self.candidates:
-            raise InputError(f"Give one hint for each of the {self.candidates} candidates.")
+        for noun, each in {"cost": self.costs, "target": self.targets, "hint": self.hints}.items():
+            if each is not None and len(each) != self.candidates:
+                raise InputError(f"Give one {noun} for each of the {self.candidates} candidates.")
         if not all(0 <= old < new < self.candidates for new, old in (self.parents or {}).items()):
             raise InputError("parents must map candidates' numbers to lower ones.")
         if self.features is None and self.group is None:

@@ -11,6 +11,7 @@ from presto_prompt._words import tf_idf
 VARIANCE = 0.2**2
 _GAIN_OF_AN_EDIT = 0.02
 _VARIANCE_OF_AN_EDIT = 0.08**2
+_VARIANCE_OF_A_MOVE = _VARIANCE_OF_A_TARGET = 0.15**2
 _SHARED = 0.4  # of the variance, between two candidates that look the same
 _WIDEST = 1024
 _SLOPE, _DOUBT_OF_THE_SLOPE = 0.03, 0.03
@@ -29,7 +30,8 @@ class Prior:
     how far the hints deserve trust.
 
     An edit scores θ_parent + N(δ, τ²). So it starts from all that is known of its parent, and is
-    expected to do a little better.
+    expected to do a little better. A move to another target is an edit with no expected gain and a
+    wider τ. The candidates of one target also share a term, so each score tells of all of them.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -42,11 +44,18 @@ class Prior:
         for edit, parent in sorted((problem.parents or {}).items()):
             self._roots[edit] = self._roots[parent]
             self._edits[edit] = {edit, *self._edits.get(parent, ())}
-        depth = np.array([len(self._edits.get(i, ())) for i in range(self.count)])
+        self._targets = targets = np.asarray(problem.targets or [0] * self.count)
+        moves = {
+            e for e, parent in (problem.parents or {}).items() if targets[e] != targets[parent]
+        }
+        self._moves, chains = moves, [self._edits.get(i, set()) for i in range(self.count)]
+        depth = np.array([len(chain - moves) for chain in chains])
+        self._of_a_target = _VARIANCE_OF_A_TARGET * targets.any()
         z = _standing(problem)[self._roots]
         self._hinted = _DOUBT_OF_THE_SLOPE * z  # (M,) t · z
         self.offset = _GAIN_OF_AN_EDIT * depth + _SLOPE * z  # (M,)
-        self.variance = VARIANCE + _VARIANCE_OF_AN_EDIT * depth + np.square(self._hinted)  # (M,)
+        edited = np.array(list(map(self._variance_of, chains)))
+        self.variance = VARIANCE + edited + np.square(self._hinted) + self._of_a_target  # (M,)
 
     def covariance(self, candidate: int) -> np.ndarray:
         """(M,) between this candidate and each."""
@@ -56,10 +65,14 @@ class Prior:
             column[root] = 1
             column = VARIANCE * column[self._roots] + self._hinted[candidate] * self._hinted
             for other, edits in self._edits.items():
-                shared = edits.intersection(self._edits.get(candidate, ()))
-                column[other] += _VARIANCE_OF_AN_EDIT * len(shared)
+                column[other] += self._variance_of(edits & self._edits.get(candidate, set()))
+            column += self._of_a_target * (self._targets == self._targets[candidate])
             self._columns[candidate] = column
         return self._columns[candidate]
+
+    def _variance_of(self, edits: set[int]) -> float:
+        moves = len(edits & self._moves)
+        return _VARIANCE_OF_AN_EDIT * (len(edits) - moves) + _VARIANCE_OF_A_MOVE * moves
 
 
 def _standing(problem: Problem) -> np.ndarray:

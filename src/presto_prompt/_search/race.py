@@ -57,7 +57,7 @@ class Race(Search):
         budget = problem.budget
         self._batch = batch or usual_batch(budget)
         # A few large differences are found as well with all their rows asked for at once.
-        self._is_few = lag < 0 and problem.group is None and problem.costs is not None
+        self._is_few = lag < 0 and problem.group is None and problem.parents is not None
         self._lag = max(2 * self._batch, LAG_OF_A_FEW * self._is_few) if lag < 0 else lag
         self._first, self._adapt = min(rows, max(1, budget // 2)), adapt_rows
         self._prior = Prior(problem)
@@ -185,6 +185,8 @@ class Race(Search):
         posterior = self._believe()[2]
         ceiling = posterior.mean + _HOPE * posterior.sigma
         rivals = ceiling >= self._floor()[leader] + _TOO_SMALL_TO_MATTER
+        if self.problem.targets is not None:
+            rivals &= self._has_a_case(leader)
         # Good instructions are rare outliers, so none is dropped without a score of its own.
         rivals[done == 0] = len(self.scores) < _MOST_ENTRANTS
         rivals[[c for c in self.excess if self.breach(c) > max(1, self.breach(leader))]] = False
@@ -192,6 +194,14 @@ class Race(Search):
         is_open = rivals.any() and not self.is_unbeatable()
         rivals[leader] = True
         return np.asarray(running & rivals & is_open)
+
+    def _has_a_case(self, leader: int) -> np.ndarray:
+        """(M,) Off the leader's target, only the best runs on hope, so that equal targets do not
+        each take a whole race. Any other must look better than the leader."""
+        targets, mean = np.asarray(self.problem.targets), self._believe()[2].mean
+        has_case = (targets == targets[leader]) | (mean >= mean[leader] + _TOO_SMALL_TO_MATTER)
+        has_case[list({targets[c]: c for c in reversed(self.ranking())}.values())] = True
+        return np.asarray(has_case)
 
     def _owed_rows(self, done: np.ndarray) -> np.ndarray:
         """(M,) candidates without a preimage run first. Of very many, only the first few do."""

@@ -47,6 +47,7 @@ class _Export(Settings):
         Literal["text", "messages", "prompt", "promptfoo"], Flag(OUTPUT, "What export prints.")
     ] = "text"
     winner: Annotated[Switch, Flag(OUTPUT, "Export the winner, even if not recommended.")] = False
+    low_cost: Annotated[Switch, Flag(OUTPUT, "Export a costly winner's untested rival.")] = False
 
 
 class _Demo(Settings):

@@ -26,10 +26,15 @@ class Models:
     judge: Target | None
     proposer: Target | None = None
     baseline: Target | None = None  # set if the user's prompt is tested on another model
+    others: tuple[Target, ...] = ()  # that race beside `target`
+
+    @property
+    def targets(self) -> list[Target]:
+        return [self.target, *self.others]
 
     @property
     def all(self) -> list[Target]:
-        return [model for model in (self.target, self.judge, self.proposer, self.baseline) if model]
+        return [*self.targets, *filter(None, (self.judge, self.proposer, self.baseline))]
 
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(text for model in self.all for text in model.warnings()))
@@ -51,11 +56,34 @@ def make_models(settings: Scoring, spec: ModelSpec | None, metric: Metric) -> Mo
     return Models(make_target_of(settings, spec), make_judge(settings, metric))
 
 
-def make_target_of(settings: Scoring, spec: ModelSpec | None, own: Target | None = None) -> Target:
-    """The target `spec`. `own` stands in for it, for a program with a client of its own."""
-    if own is not None:
-        return _fitted(own, settings, "--price IN,OUT")
+def make_target_of(settings: Scoring, spec: ModelSpec | None) -> Target:
     return _open(settings, "target", _entry(settings, "target", spec or ""))
+
+
+def make_targets(settings: Optimize, own: Target | None) -> list[Target]:
+    """Those that race. `own` stands in for them, for a program with a client of its own."""
+    named = _named(settings, "target")
+    if own is not None:
+        if len(named) > 1:
+            raise InputError("The --program has its own client. Give it an `llm`, or one --target.")
+        return [_fitted(own, settings, "--price IN,OUT")]
+    targets = [make_target_of(settings, spec) for spec in named]
+    if len(targets) > 1 and settings.goal == "cheaper":
+        prices = [target.price(1, 1) for target in targets]
+        if None in prices or not prices[0]:
+            lacking = targets[prices.index(None) if None in prices else 0]
+            raise InputError(
+                f"Only prices show which model is cheaper, and {lacking.name} has none. Give it "
+                "one, as price = [IN, OUT] under [models.NAME] in presto.toml or in models=."
+            )
+    return targets
+
+
+def shares_a_price(settings: Scoring) -> bool:
+    """Whether one --price stands for several targets."""
+    named = _named(settings, "target")
+    priced = [spec for spec in named if not _is_listed(settings, spec)] or named
+    return settings.price is not None and len(priced) > 1
 
 
 def make_judge(settings: Scoring, metric: Metric) -> Target | None:
@@ -76,10 +104,16 @@ def make_baseline_target(settings: Optimize) -> Target:
     return _open_helper(settings, "baseline_target", borrows_price=settings.goal != "cheaper")
 
 
-def model_of(settings: Scoring, role: str) -> ModelSettings | None:
-    """The model that is named for one of `ROLES`, or None. Of several targets, it is the first."""
+def model_of(settings: Scoring, role: str, index: int = 0) -> ModelSettings | None:
+    """The model that is named for one of `ROLES`, or None. `index` picks among several targets."""
     named = _named(settings, role)
-    return _entry(settings, role, named[0]) if named else None
+    return _entry(settings, role, named[index]) if named else None
+
+
+def table_of(settings: Scoring, role: str, index: int = 0) -> str | None:
+    """That model's name in [models], if it was given so."""
+    named = _named(settings, role)
+    return str(named[index]) if named and _is_listed(settings, named[index]) else None
 
 
 def params_of(settings: Scoring) -> dict[str, Any]:

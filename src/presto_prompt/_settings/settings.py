@@ -115,6 +115,15 @@ def _checked_models(models: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Map
     return models
 
 
+def _one_or_several(models: Any) -> Any:
+    """A list of one is that one."""
+    if not isinstance(models, list | tuple):
+        return models
+    if any(model in models[:index] for index, model in enumerate(models)):
+        raise InputError("--target names one model twice. Give each once.")
+    return list(models) if len(models) > 1 else next(iter(models), None)
+
+
 class Reading(Settings):
     """How the examples are read."""
 
@@ -214,7 +223,12 @@ class Pooling(Reading):
 
 
 class Optimize(Pooling, Scoring):
-    target: Annotated[Code, Flag(TARGET, TARGETS, "MODEL")] = None
+    target: Annotated[
+        ModelSpec | Sequence[ModelSpec] | None,
+        CODE,
+        AfterValidator(_one_or_several),
+        Flag(TARGET, TARGETS, "MODEL", repeats=True),
+    ] = None
     out: Annotated[
         File, Flag(OUTPUT, "The run's folder. Default: runs/DATA.", "RUN", overrides=True)
     ] = None
@@ -280,6 +294,15 @@ class Optimize(Pooling, Scoring):
     def model_post_init(self, context: Any) -> None:
         if self.target is None and self.program is None:
             raise InputError(f"Give --target, or set target in presto.toml. {TARGETS}")
+        if self.has_several_targets and (self.baseline_target or self.method != "auto"):
+            raise InputError(
+                "Several targets are raced by --method auto, against your prompt on the first. "
+                "Leave out --method and --baseline-target, or give one --target."
+            )
+
+    @property
+    def has_several_targets(self) -> bool:
+        return isinstance(self.target, list)
 
     @property
     def view_name(self) -> str:

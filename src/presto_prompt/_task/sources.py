@@ -105,7 +105,8 @@ def trims(settings: Optimize) -> bool:
 
 
 def _for_trimming(settings: Optimize) -> Sources:
-    """Deleting needs no model. An endpoint or a named proposer also condenses."""
+    """Deleting needs no model. An endpoint or a named proposer also condenses, and drafts a guide
+    for any cheaper targets."""
     is_default = settings.method == "auto" and settings.whitebox in ("auto", "none", None)
     unused = [n for n in ("pool", "grow", "options") if getattr(settings, n)]
     if unused or not is_default:
@@ -118,7 +119,8 @@ def _for_trimming(settings: Optimize) -> Sources:
     proposes = (
         settings.proposer is not None or provider_of(model_of(settings, "target")) is not None
     )
-    return Sources(None, False, proposes, proposes, ())
+    grow = ("examples", "format", *["rewrites"] * proposes) * settings.has_several_targets
+    return Sources(None, False, proposes, proposes, grow)
 
 
 def _writes_for_itself(settings: Optimize) -> bool:

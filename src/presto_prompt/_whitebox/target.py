@@ -21,7 +21,9 @@ class LocalTarget(Target):
     billed = False
     is_local = True
 
-    def __init__(self, model: str, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: str, params: Mapping[str, Any], price: tuple[float, ...] | None = None
+    ) -> None:
         if others := [k for k, v in params.items() if (k, v) != ("temperature", 0) and k != "stop"]:
             raise InputError(
                 f"A local model decodes greedily and takes only stop in --params, not {others[0]}. "
@@ -34,7 +36,7 @@ class LocalTarget(Target):
             raise InputError("stop in --params must be a text, or a list of texts.")
         self.model = open_model(model)
         self.prefills = self.model.is_causal
-        self.name = f"hf:{model}"
+        self.name, self._price = f"hf:{model}", price or (0.0, 0.0)
         self.concurrency = 1024 if self.model.device.type == "cuda" else 64
         self._waiting: list[tuple[Request, asyncio.Future[Reply]]] = []
         self._worker: asyncio.Task[None] | None = None
@@ -44,7 +46,8 @@ class LocalTarget(Target):
         return self.model.identity() | {"stop": self._stops}
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
-        return 0.0
+        """Nothing, unless the user states what it would cost where they serve it."""
+        return (input_tokens * self._price[0] + output_tokens * self._price[1]) / 1e6
 
     def seconds(self, read: int, written: int, shared: int = 0) -> float:
         saved = min(shared, read) * (1 - 1 / _ROWS_PER_PREFIX) if self.prefills else 0
@@ -100,7 +103,10 @@ class LocalTarget(Target):
         fitting = [i for i, row in enumerate(rows) if not context or len(row) + limit <= context]
         replies = [
             Reply(
-                "", "rejected", cost=0.0, detail=f"{len(row) + limit} tokens, of {context} at most"
+                "",
+                "rejected",
+                cost=0.0,
+                detail=f"{len(row) + limit} tokens, of {context} at most",
             )
             for row in rows
         ]
@@ -122,7 +128,7 @@ class LocalTarget(Target):
                 truncated=cut and bool(text.strip()),  # Blanks up to the limit are an empty reply.
                 input_tokens=len(rows[index]),
                 output_tokens=len(tokens),
-                cost=0.0,
+                cost=self.price(len(rows[index]), len(tokens)),
             )
         return [replace(reply, seconds=seconds) for reply in replies]
 

@@ -24,7 +24,7 @@ class Context:
     """What writers may use. They must not read the task's test rows."""
 
     task: Task
-    evaluator: Evaluator
+    evaluators: Sequence[Evaluator]  # one for each target
     score: Score  # buys rollouts on the race's rows
     author: Author | None  # the proposer, if the run has one that can write
     composer: Composer
@@ -36,6 +36,11 @@ class Context:
     scores: int  # of the whole search
     most_candidates: int  # that the search can score
     alternatives: Callable[[], Mapping[str, Sequence[str]]]  # a framework's texts, by slot
+
+    @property
+    def evaluator(self) -> Evaluator:
+        """That of the first target. All have the same session and metric."""
+        return self.evaluators[0]
 
     @property
     def format(self) -> str:

@@ -38,7 +38,7 @@ class Lessons(Writer):
             return
         child = replace(history.candidates[number], parent=number, is_edit=True)
         pupil, notes = child.prompt, round.written.notes
-        rollouts = self._practise(pupil, history, round)
+        rollouts = self._practise(child, history, round)
         wrong = [Mistake(place, r) for place, r in rollouts.items() if r.score < 1]
         errors = group_mistakes(task.rows, context.evaluator.metric, wrong)
         groups = group_breaches(task.rows, context.evaluator, rollouts) + errors
@@ -67,7 +67,7 @@ class Lessons(Writer):
             if revised := PartWriter(task.rows, guides.author, round.composer).write(pupil, groups):
                 prompts = [pupil.with_others({name: text}) for name, text in revised.items()]
                 for prompt in [*prompts, best.prompt.with_others(revised)]:
-                    round.add(Candidate(prompt, "repair", number))
+                    round.add(Candidate(prompt, "repair", number, target=child.target))
                 notes.append(f"Revised: {', '.join(revised)}.")
         round.enter(taught)
 
@@ -88,9 +88,10 @@ class Lessons(Writer):
         guides = (history.candidates[number].prompt.guide for number in history.ranking())
         return next(filter(None, guides), "")
 
-    def _practise(self, prompt: Prompt, history: History, round: NewRound) -> dict[int, Rollout]:
+    def _practise(self, pupil: Candidate, history: History, round: NewRound) -> dict[int, Rollout]:
         """By open row. Each round goes on where the last one stopped."""
-        task, evaluator = self.context.task, self.context.evaluator
+        task, prompt = self.context.task, pupil.prompt
+        evaluator = self.context.evaluators[pupil.target]
         learning, read = task.roles.learning, sum(r.rows_read for r in history.candidates.rounds)
         start, shown = read % max(1, len(learning)), task.shown_in(prompt)
         places = [p for p in [*learning[start:], *learning[:start]] if p not in shown]

@@ -54,6 +54,12 @@ class NewRound:
         self._places -= len(self.candidates) - count
         return number
 
+    def copy_to(self, number: int, target: int) -> int:
+        """Add that candidate as it is, on this target. Returns the pair's number."""
+        source = self.candidates[number]
+        origin = "addition" if source.origin in _OWN else source.origin
+        return self._number(Candidate(source.prompt, origin, number, is_edit=True, target=target))
+
     def add_written(self, text: str, like: Candidate, shown: Sequence[str]) -> int | None:
         """Clean and add a model's instruction. Returns its number, or None if it is left out.
 
@@ -87,4 +93,4 @@ class NewRound:
 
 def _key(candidate: Candidate) -> tuple[object, ...]:
     prompt = candidate.prompt
-    return form(prompt.text), *prompt.example_turns, prompt.others, prompt.nearest
+    return form(prompt.text), *prompt.example_turns, prompt.others, prompt.nearest, candidate.target

@@ -27,6 +27,7 @@ class Rounds:
     learning_rows: int
     has_more: bool  # whether any round may follow the first
     waits_for_the_search: bool = False  # whether a round is due only once the search asks no more
+    targets: int = 1
 
     def due(self, history: History) -> float:
         """After how many scores in all the next round is written."""
@@ -65,7 +66,8 @@ class Rounds:
         """A pool has many candidates to hear. Without one, scores teach more as mistakes."""
         if history.candidates.has_pool:
             return math.ceil(0.3 * self.budget)
-        return min(math.ceil(self.budget / 4), max(_USUAL_RACE, self.budget // 10))
+        usual = min(math.ceil(self.budget / 4), max(_USUAL_RACE, self.budget // 10))
+        return usual * min(2, self.targets)  # A score tells of its prompt and of its target.
 
     def _is_exhausted(self, history: History) -> bool:
         """Whether the last round, and all the rows read since a candidate was added, gave none."""

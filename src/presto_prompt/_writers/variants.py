@@ -18,10 +18,12 @@ class FewerExamples(Writer):
 
     def write(self, history: History, round: NewRound) -> None:
         candidates = history.candidates
-        if not (too_long := self._too_long(history)):
+        if (leader := history.leader) is None or not (too_long := self._too_long(history, leader)):
             return
+        target = candidates[leader].target
         shortest = min(candidates[number].prompt.length for number in too_long)
-        lengths = (candidates[number].prompt.length for number in history.search.scores)
+        scored = (candidates[number] for number in history.search.scores)
+        lengths = (candidate.prompt.length for candidate in scored if candidate.target == target)
         fitting = max(length for length in lengths if length < shortest)
         composer, newest = round.composer, len(candidates) - len(candidates.rounds[-1].candidates)
         if new := sorted(number for number in too_long if number >= newest):
@@ -29,22 +31,26 @@ class FewerExamples(Writer):
             for share in _SHARES_OF_THE_GAP:
                 room = fitting + int(share * (shortest - fitting))
                 prompt = replace(composer, max_length=room).fit(candidates[number].prompt)
-                round.add(Candidate(prompt, candidates[number].origin, history.leader))
+                round.add(Candidate(prompt, candidates[number].origin, leader, target=target))
         round.composer = replace(composer, max_length=(fitting + shortest) // 2)
         round.written.notes.append(
             f"The target refused a prompt of {shortest:,} characters, so it gets fewer examples."
         )
 
-    def _too_long(self, history: History) -> set[int]:
+    def _too_long(self, history: History, leader: int) -> set[int]:
+        """On the leader's target."""
+
         def is_taken_when_shorter(number: int, row: int) -> bool:
             return any(
                 row in scores
+                and candidates[other].target == candidates[number].target == target
                 and (other, row) not in history.refused
                 and candidates[other].prompt.length < candidates[number].prompt.length
                 for other, scores in history.search.scores.items()
             )
 
         candidates = history.candidates
+        target = candidates[leader].target
         refused = ((n, row) for n, row in history.refused if candidates[n].prompt.examples)
         return {number for number, row in refused if is_taken_when_shorter(number, row)}
 

@@ -9,11 +9,11 @@ from presto_prompt._cli.command import JSON, command
 from presto_prompt._errors import InputError
 from presto_prompt._settings.declaration import Flag, Settings
 from presto_prompt._settings.overlay import Arguments
-from presto_prompt._settings.settings import CAPS, OUTPUT, POOL, ROWS, TARGET, Optimize
-from presto_prompt._settings.values import WHOLE, Count, File, Text, Whole, at_least
+from presto_prompt._settings.settings import CAPS, OUTPUT, POOL, ROWS, TARGET, TARGETS, Optimize
+from presto_prompt._settings.values import WHOLE, Code, Count, File, Text, Whole, at_least
 
 _SHARED = Optimize.declared(
-    *("target", "whitebox", "pool_size", "view", "dimension", "soft_tokens", "seed", "input"),
+    *("whitebox", "pool_size", "view", "dimension", "soft_tokens", "seed", "input"),
     *("output", "metric", "base_url", "api_key_env", "price", "params", "max_cost", "concurrency"),
     "quiet",
 )
@@ -24,6 +24,7 @@ class _Record(Settings):
         Text, Flag(ROWS, "A file of examples, or a task of the paper.", name="DATA")
     ]
     out: Annotated[File, Flag(OUTPUT, "Where to save the landscape, as .npz.", "FILE")]
+    target: Annotated[Code, Flag(TARGET, TARGETS, "MODEL")]
     data_dir: Annotated[File, Flag(ROWS, "Read the paper's tasks from here.", "DIR")] = None
     rows: Annotated[int, Field(ge=2), at_least(2), Flag(ROWS, "Rows to score.", "N")] = 80
     views: Annotated[Whole, WHOLE, Flag(POOL, "Sets of exemplars.", "N")] = 8

@@ -1,0 +1,73 @@
+"""What a reader chooses among: the baseline, the winner, and each other model's best prompt."""
+
+import math
+from typing import Literal, NamedTuple
+
+from presto_prompt._report.text import dollars, one_line
+from presto_prompt._run.record import RECOMMENDING, Bill, CandidateRecord, Record
+
+
+class Choice(NamedTuple):
+    kind: Literal["baseline", "winner", "other"]
+    name: str
+    model: str
+    score: float
+    price: float  # of 1,000 rows, in the bill's unit
+    rows: int
+    is_tested: bool  # whether its figures are from the sealed rows, and not from the search
+
+
+def choices_of(record: Record) -> list[Choice]:
+    """Empty before the final test."""
+    test, bill, details = record.test, record.bill, record.details
+    if test is None or bill is None:
+        return []
+    model = details.target.title
+    own = "Your prompt" if record.template.rule != "none" else "No instruction"
+    first = details.baseline_target or model
+    found = [Choice("baseline", own, first, test.baseline, bill.before, test.rows, True)]
+    if record.has_new_winner:
+        name = "Recommended" if record.verdict in RECOMMENDING else "Best candidate"
+        found.append(Choice("winner", name, model, test.score, bill.after, test.rows, True))
+    others = [("Low-cost", details.candidates[low.candidate]) for low in [record.low_cost] if low]
+    for title in (each.title for each in details.targets if each.title != model):
+        if scored := [e for e in searched(record) if e.target == title]:
+            others.append(("Its best prompt", max(scored, key=_surely)))
+    for name, entry in others:
+        if entry.origin != "prompt" and entry.score is not None:
+            price = price_of(entry, bill)
+            found.append(
+                Choice("other", name, entry.target or model, entry.score, price, entry.rows, False)
+            )
+    return found
+
+
+def searched(record: Record) -> list[CandidateRecord]:
+    """The candidates that have a score and a price."""
+    return [e for e in record.details.candidates if e.score is not None and e.tokens]
+
+
+def price_of(entry: CandidateRecord, bill: Bill) -> float:
+    return 1000 * ((entry.cost if bill.unit == "dollars" else entry.tokens) or 0)
+
+
+def in_units(amount: float, bill: Bill) -> str:
+    return dollars(amount) if bill.unit == "dollars" else f"{amount:,.0f} tokens"
+
+
+def times(ratio: float) -> str:
+    """A ratio with about two significant digits."""
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
+
+
+def label_of(choice: Choice, has_several: bool) -> str:
+    """Its name on the chart."""
+    model = one_line(choice.model.partition(":")[2] or choice.model, 24)
+    if not has_several:
+        return choice.name
+    return model if choice.name == "Its best prompt" else f"{choice.name}: {model}"
+
+
+def _surely(entry: CandidateRecord) -> float:
+    """Its score less the largest standard error, so that luck on a few rows does not lead."""
+    return (entry.score or 0) - 0.5 / math.sqrt(entry.rows)
