@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from presto_prompt._data.example import Example, fold_answer
-from presto_prompt._messages import estimate_tokens
+from presto_prompt._messages import estimate_tokens, without_images
 from presto_prompt._tool_calls import read_calls
 
 USUAL_COUNT = 5
@@ -53,6 +53,12 @@ def tokens(example: Example) -> int:
     return sum(estimate_tokens(text) + _TOKENS_AROUND_CELL for text in texts)
 
 
+def text_tokens(example: Example) -> int:
+    """Images do not count towards the exemplars' budget, which is a white box's."""
+    inputs = {name: without_images(text) for name, text in example.inputs.items()}
+    return tokens(Example(inputs, example.answers))
+
+
 def choose_exemplars(rows: list[Example], labels: list[str], most: int) -> list[Example]:
     """Whole rows of each label in turn, in the order given, within the token budget."""
     count = min(most, max(USUAL_COUNT, len(labels)))
@@ -66,12 +72,12 @@ def choose_exemplars(rows: list[Example], labels: list[str], most: int) -> list[
         if len(chosen) == count:
             break
         share = room / (count - len(chosen))
-        row = next((r for r in group if r.family not in chosen and tokens(r) <= share), None)
+        row = next((r for r in group if r.family not in chosen and text_tokens(r) <= share), None)
         if row is None:
-            row = min((r for r in group if r.family not in chosen), key=tokens, default=None)
-        if row is not None and tokens(row) <= room:
+            row = min((r for r in group if r.family not in chosen), key=text_tokens, default=None)
+        if row is not None and text_tokens(row) <= room:
             chosen[row.family] = row
-            room -= tokens(row)
+            room -= text_tokens(row)
     return list(chosen.values())
 
 
