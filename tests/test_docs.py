@@ -5,6 +5,7 @@ Every named model is a scripted server here, and the white box writes a made-up 
 
 import csv
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -41,7 +42,7 @@ def examples_in(page):
 
 
 def reply(body, index):
-    text = " ".join(message["content"] or "" for message in body["messages"])
+    text = " ".join(str(message["content"]) for message in body["messages"])
     if "[[ ## label ## ]]" in text:
         return "[[ ## label ## ]]\nbug\n\n[[ ## completed ## ]]"
     asked = body["messages"][-1]["content"]  # An instruction may carry other tickets as examples.
@@ -56,6 +57,7 @@ def workplace(tmp_path, monkeypatch):
         shutil.copy(TICKETS, tmp_path / name)
     shutil.copy(TICKETS.with_name("prompt.txt"), tmp_path)
     (tmp_path / "fresh.csv").write_text("ticket,team\nIt crashes.,bug\nRefund me.,billing\n")
+    runpy.run_path(str(ROOT / "examples/shapes/draw.py"))["main"](tmp_path / "shapes")
     monkeypatch.chdir(tmp_path)
     with ScriptedServer(reply) as server:
         real = task.make_target

@@ -201,6 +201,19 @@ def test_an_image_that_cannot_be_sent_stops_before_any_call(tmp_path, cell, cont
         score(rows, lambda messages: pytest.fail("It was called."))
 
 
+def test_each_step_of_a_trace_keeps_its_image():
+    call = {"id": "1", "type": "function", "function": {"name": "zoom", "arguments": "{}"}}
+    turns = [
+        {"role": "user", "content": [PARTS["chat"](1)]},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Done."},
+        {"role": "assistant", "content": "It is green."},
+    ]
+    tools, sent = [{"type": "function", "function": {"name": "zoom"}}], []
+    score([{"messages": turns, "tools": tools}], lambda m, tools: sent.append(m) or "?")
+    assert {(len(m), *seen_in(m)) for m in sent} == {(1, "green"), (3, "green")}
+
+
 def test_a_document_in_a_chat_stops_too():
     def row(part):
         return {"messages": [{"role": "user", "content": [part]}], "label": "red"}

@@ -63,10 +63,12 @@ def check_proposer(session: Session, proposer: Caller) -> int:
 
 def can_see(session: Session, caller: Caller, image: str, thinking_tokens: int) -> bool:
     """Whether the model answers a request with this image. It takes one call."""
+    if not caller.target.takes_images:
+        return False
     turn = Message(role="user", content=f"{image}\nSay OK.")
+    request = Request([turn], _GREETING_TOKENS + thinking_tokens)
     try:
-        asking = partial(caller.reply, Request([turn], _GREETING_TOKENS + thinking_tokens), "check")
-        return caller.target.takes_images and bool(session.wait_for(asking()).text)
+        return session.wait_for(caller.reply(request, "check")).outcome not in ("rejected", "empty")
     except (InputError, LostError):
         return False
 

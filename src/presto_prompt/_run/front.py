@@ -42,10 +42,10 @@ class Front:
 
 
 def takes_classifier(task: Task, metric: Metric) -> bool:
-    """Whether a row's reply is one label, which is all that the app gets."""
+    """Whether a row's reply is one label, which is all that the app gets, and its input words."""
     is_plain = not (task.template.is_program or task.template.has_tools or metric.needs_judge)
     is_whole = metric.answer_field is None and not metric.has_patterns
-    return task.rows.kind == "label" and is_plain and is_whole
+    return task.rows.kind == "label" and is_plain and is_whole and not task.template.images
 
 
 def ships_classifier(task: Task) -> bool:

@@ -96,6 +96,8 @@ def save_pool(
     if settings.whitebox in (None, "none"):
         raise InputError("A pool needs a model to write it. Give --whitebox a hub id or a folder.")
     examples = read_examples(settings, settings.examples).examples
+    if any(row.has_images for row in examples):
+        raise InputError("The rows have images, which a white box cannot see. Use no pool.")
     test = None if settings.test is None else read_examples(settings, settings.test).examples
     splits = split_examples(
         examples, test=test, seed=settings.seed, spare_sets=spare_sets(settings)
