@@ -78,7 +78,20 @@ def test_a_rejected_reply_reaches_only_the_writer(tmp_path):
         assert (f'Rejected reply: "WRONG {n}"' in asked) == is_open
         assert (f'Comment: "complaint {n}."' in asked) == is_open
     assert result.judge_agreement is None
-    assert any("by construction" in warning for warning in result.warnings)
+
+
+def test_the_prompt_that_wrote_a_log_scores_its_share_of_up_votes():
+    replies = {row["question"]: row["response"] for row in log()}
+    found = evaluate(
+        log(),
+        target=lambda messages: replies[messages[-1]["content"]],
+        prompt="Answer.",
+        feedback="vote",
+        correction="better",
+        metric="strict",
+        quiet=True,
+    )
+    assert (found.rows, found.score) == (75, pytest.approx(2 / 3))
 
 
 def test_a_rejected_row_that_is_tied_to_a_test_row_stays_hidden(tmp_path):

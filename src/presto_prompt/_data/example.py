@@ -49,7 +49,8 @@ class Example:
     equality or in the hashes. If an input is the transcript of a conversation, `turns` holds its
     messages. `tools` go with the request. They are empty if only the label or a turn has a call.
     `checks` are a promptfoo test's assertions, which the metric `assertions` grades.
-    `conversation` is a hash that the steps of one agent's conversation share.
+    `conversation` is a hash that the steps of one agent's conversation share. `weight` is how
+    many rows of a log it stands for.
     """
 
     inputs: dict[str, str]
@@ -61,6 +62,7 @@ class Example:
     tools: Tools | None = None
     checks: tuple[Check, ...] = field(default=(), compare=False)
     conversation: str = field(default="", compare=False)
+    weight: float = field(default=1, compare=False)
 
     @cached_property
     def key(self) -> str:

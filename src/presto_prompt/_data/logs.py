@@ -51,11 +51,14 @@ class Log:
                 "an approved or corrected reply is a reference."
             )
         left_out = self.kinds.total() - self.kinds["approved"] - self.kinds["corrected"]
+        about = "Corrected rows are weighted to stand for all rejected ones."
+        if not self.kinds["corrected"]:
+            about = "Without a --correction, no gain over the log's own prompt can show."
+        elif not self.kinds["approved"]:
+            about = "No row is approved, so a loss where the log's own prompt is right cannot show."
         return (
             f"The log's rows: {self.summary}. The {left_out:,} without an approved or corrected "
-            "reply are left out of every score. The prompt that wrote the log is right on approved "
-            "rows and wrong on corrected ones by construction, so scores and gains are about this "
-            "mix, and not about all your traffic. With --rubric, a judge can grade every row."
+            f"reply are not scored. {about} With --rubric, a judge can grade every row."
         )
 
     def shortage(self) -> str:
@@ -195,7 +198,13 @@ def read_log(
             replies.setdefault((row.key, reply), logged)
     if labelled:
         table.rows = [cells for cells, row in zip(table.rows, examples, strict=True) if row.answers]
-        examples = [row for row in examples if row.answers]
+        # Corrected rows stand for all that were rejected, or the log's own prompt would look best.
+        weight = 1 + kinds["rejected"] / max(1, kinds["corrected"])
+        examples = [
+            row if vote else replace(row, weight=weight)
+            for row, (_, _, vote, _) in zip(examples, said, strict=True)
+            if row.answers
+        ]
     log = Log(list(replies.values()), kinds)
     if not examples:
         raise InputError(log.shortage())

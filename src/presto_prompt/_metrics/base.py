@@ -1,6 +1,7 @@
 """What every metric shares: its traits, the answer field and the row weights."""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -80,6 +81,12 @@ class Metric(ABC):
 
     def weights(self, examples: Sequence[Example]) -> list[float]:
         """How much each row counts towards the mean. The weights average 1."""
+        weights = [row.weight * w for row, w in zip(examples, self._shares(examples), strict=True)]
+        mean = math.fsum(weights) / len(weights) if weights else 1
+        return [weight / mean for weight in weights]
+
+    def _shares(self, examples: Sequence[Example]) -> list[float]:
+        """The metric's own part in those weights."""
         return [1.0] * len(examples)
 
     def label(self, reply_or_answer: str, *, is_reply: bool = False) -> str:

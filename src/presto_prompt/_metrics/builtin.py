@@ -33,9 +33,9 @@ class LabelMetric(Metric):
             return Classes([item for label in self.labels for item in structured.items(label)])
         return Classes(self.labels)
 
-    def weights(self, examples: Sequence[Example]) -> list[float]:
+    def _shares(self, examples: Sequence[Example]) -> list[float]:
         if self.name != "balanced":
-            return super().weights(examples)
+            return super()._shares(examples)
         return self.classes.balancing_weights([self.label(row.answers[0]) for row in examples])
 
     def format_sentence(self, rows: Sequence[Example]) -> str:
