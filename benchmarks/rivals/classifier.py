@@ -48,7 +48,7 @@ def replay(
     for turn in range(TURNS):
         raced = [sample for _, sample in scored[turn::TURNS]]
         samples = random.Random(turn).sample(train, OPEN_ROWS - len(raced)) + raced
-        sure = choose_thresholds(samples, cross_validate(samples), allowance=0)
+        sure = choose_thresholds(samples, cross_validate(samples), allowance=0, recalls={})
         classifier = replace(
             fit_classifier(samples),
             least_lead=sure.least_lead if sure else math.inf,

@@ -12,6 +12,7 @@ from support.scenarios import stop_at
 from support.server import ScriptedServer
 
 from presto_prompt import InputError, evaluate, load, optimize
+from presto_prompt._prompt.classifier import Guess
 from presto_prompt._task import classifiers
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -284,3 +285,14 @@ def test_the_weights_are_bounded(tmp_path, monkeypatch):
     result = run(tmp_path)
     assert sum(map(len, load(tmp_path).classifier.weights.values())) <= 150
     assert result.answered_locally > 0.5
+
+
+def test_it_stops_short_of_the_rows_that_a_floor_on_recall_cannot_spare():
+    labels = ["a", "b"] * 100
+    samples = [classifiers.Sample([], [], label, n) for n, label in enumerate(labels)]
+    guesses = [Guess("b" if n in (100, 150) else x, 3 - n / 100, 1) for n, x in enumerate(labels)]
+    free, held = (
+        classifiers.choose_thresholds(samples, guesses, 0.05, recalls)
+        for recalls in ({}, {"a": 0.97})
+    )
+    assert (free.share, held.share) == (1, 0.75)

@@ -9,6 +9,7 @@ apart, and is left out. So is one with missing data, of which a verdict allows l
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from presto_prompt._calls.budget import BudgetSpentError
 from presto_prompt._calls.progress import Phase
@@ -40,6 +41,10 @@ class Paired:
 
     def outputs(self, arm: int) -> list[str]:
         return [rollout.output for rollout in self.rollouts[arm]]
+
+    def answered_locally(self, arm: int, prompt: Prompt) -> float:
+        """A user's function may also take no step, and still call a model of its own."""
+        return fmean(bool(prompt.classifier) and not r.steps for r in self.rollouts[arm])
 
     def usage(self, arm: int) -> Usage:
         """The mean for a row that no side was refused, since a refusal is no saving."""

@@ -67,6 +67,7 @@ class Score:
     median_seconds: float | None  # of a row
     named_scores: dict[str, float | None]
     requirements: list[Measured]
+    answered_locally: float  # the share of rows that its classifier answered
 
 
 @dataclass(frozen=True)
@@ -384,6 +385,7 @@ def _score(arm: Arm, index: int, paired: Paired) -> Score:
         median(times) if times else None,
         named_scores(*measuring),
         measure_arm(*measuring),
+        paired.answered_locally(index, prompt),
     )
 
 

@@ -102,7 +102,12 @@ def _fit(job: Job, evaluator: Evaluator, history: History, leader: int) -> Front
         label, score = task.rows.topics[place][0], scores.get(place, math.nan)
         samples.append(Sample(texts(row), terms, label, cluster, weight, score))
     allowance = _SHARE_OF_THE_MARGIN * job.settings.margin * (job.settings.goal == "cheaper")
-    if (sure := choose_thresholds(samples, cross_validate(samples), allowance)) is None:
+    label_of = evaluator.metric.label
+    floors = {label_of(r.label): r.bound for r in evaluator.requirements if r.label and r.is_floor}
+    recalls = {
+        name: floors[label_of(name)] for name in task.rows.by_topic if label_of(name) in floors
+    }
+    if (sure := choose_thresholds(samples, cross_validate(samples), allowance, recalls)) is None:
         return Front()
     if not ships:
         return Front(could_answer=sure.share if sure.share >= _SHARE_FOR_A_HINT else None)

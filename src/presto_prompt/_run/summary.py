@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from statistics import fmean
 
 from presto_prompt._calls.ledger import Call, Ledger
 from presto_prompt._calls.session import Session
@@ -95,7 +94,7 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         low_cost=modest,
         suspect_labels=suspects,
         judge_agreement=reached.agreement.share if reached.agreement else None,
-        answered_locally=_answered_locally(test, winner) if test and winner else None,
+        answered_locally=test.answered_locally(-1, winner) if test and winner else None,
         could_answer_locally=reached.front.could_answer,
         details=_details(job, session, reached, modest),
     )
@@ -188,11 +187,6 @@ def _saving(test: Paired) -> schema.Saving:
         share=1 - new.tokens / old.tokens if old.tokens else 0.0,
         cost=None if old.cost is None or new.cost is None else 1000 * (old.cost - new.cost),
     )
-
-
-def _answered_locally(test: Paired, winner: Prompt) -> float:
-    """A user's function may also take no step, and still call a model of its own."""
-    return fmean(bool(winner.classifier) and not rollout.steps for rollout in test.rollouts[-1])
 
 
 def _cut(baseline: Prompt, winner: Prompt, composer: Composer) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from statistics import median
@@ -106,7 +106,10 @@ def cross_validate(samples: Sequence[Sample]) -> list[Guess]:
 
 
 def choose_thresholds(
-    samples: Sequence[Sample], guesses: Sequence[Guess], allowance: float
+    samples: Sequence[Sample],
+    guesses: Sequence[Guess],
+    allowance: float,
+    recalls: Mapping[str, float],
 ) -> Thresholds | None:
     """Those that save the most mistakes, against the model on the same rows. None if none do.
 
@@ -116,6 +119,7 @@ def choose_thresholds(
 
     The words must also tell something: the classifier may make only a third of the mistakes that
     its answers would if they were dealt to rows at random. Else a common label would pass as sure.
+    Of a label with a floor among the `recalls`, it may miss half the rows that the floor spares.
     """
     familiarity = float(np.quantile([g.familiarity for g in guesses], _STRANGEST, method="lower"))
     familiarity = max(familiarity, _LEAST_FAMILIARITY)
@@ -127,7 +131,12 @@ def choose_thresholds(
     tried, missed = float(_IMAGINED_ROWS), _IMAGINED_ROWS * _EASE * float(usual)
     sizes, clusters = Counter(sample.label for sample in samples), set()
     best, most, answered, wrong, evidence = None, 0.0, 0.0, 0.0, 0.0
+    spare = {label: (1 - floor) / 2 * sizes[label] for label, floor in recalls.items()}
     for count, (guess, sample) in enumerate(pairs, 1):
+        if guess.label != sample.label and sample.label in spare:
+            spare[sample.label] -= 1
+            if spare[sample.label] < 0:
+                break
         answered += sample.weight
         wrong += sample.weight * (guess.label != sample.label)
         evidence += 1 - sizes[guess.label] / len(samples) - 3 * (guess.label != sample.label)
