@@ -27,10 +27,10 @@ from presto_prompt._whitebox.engine.llama import Llama
 from presto_prompt._whitebox.engine.model import LocalModel
 from presto_prompt._whitebox.engine.prompts import Prompts, common_length
 
-_SLOTS, _TOKENS_OF_A_SLOT = 64, 600
+_TOKENS_OF_A_SLOT = 600
 _SECONDS_BETWEEN_STEPS = 4
 _LONGEST_TURN = 300  # tokens; a longer one is read as a prefix
-_KEPT_BYTES, _TOKENS_AT_ONCE = 6e9, 768
+_KEPT_BYTES_OF_A_SLOT, _TOKENS_AT_ONCE = 1e8, 768
 
 
 @dataclass(eq=False)
@@ -61,11 +61,11 @@ def free_cores() -> Iterator[int]:
 
 
 @torch.inference_mode()
-def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
+def decode(model: LocalModel, arriving: queue.Queue[Row], slots: int) -> None:
     """A row that has filled its slot waits for a new one, with all its tokens as its prefix."""
-    llama, prefixes._MOST_BYTES = Llama(model.engine.network), _KEPT_BYTES
+    llama, prefixes._MOST_BYTES = Llama(model.engine.network), _KEPT_BYTES_OF_A_SLOT * slots
     kept = prefixes.KeptPrefixes(llama, ShortKeyValues)
-    batch = FastBatch(llama, ShortKeyValues, kept, Prompts([[0]]), _TOKENS_OF_A_SLOT, _SLOTS)
+    batch = FastBatch(llama, ShortKeyValues, kept, Prompts([[0]]), _TOKENS_OF_A_SLOT, slots)
     waiting, live = list[Row](), list[Row]()
     for cores in free_cores():
         torch.set_num_threads(cores)
@@ -73,7 +73,7 @@ def decode(model: LocalModel, arriving: queue.Queue[Row]) -> None:
             waiting.append(arriving.get())
         logits = [batch.step(torch.tensor([row.reply[-1] for row in live]))] if live else []
         until = time.monotonic() + _SECONDS_BETWEEN_STEPS
-        while waiting and _SLOTS - len(live) >= min(_SLOTS // 8, len(waiting)):
+        while waiting and slots - len(live) >= min(slots // 8, len(waiting)):
             if time.monotonic() > until:
                 break
             prefix = waiting[0].prefix
@@ -108,6 +108,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--port", type=int, default=8300)
     parser.add_argument("--memo", default=":memory:")
+    parser.add_argument("--slots", type=int, default=64, help="Rows at once. Memory grows with it")
     flags = parser.parse_args()
     model, arriving, lock = LocalModel(flags.model), queue.Queue[Row](), threading.Lock()
     memo = sqlite3.connect(flags.memo, check_same_thread=False, isolation_level=None)
@@ -153,7 +154,7 @@ def main() -> None:
     ThreadingHTTPServer.request_queue_size = 512
     server = ThreadingHTTPServer(("127.0.0.1", flags.port), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    decode(model, arriving)
+    decode(model, arriving, flags.slots)
 
 
 if __name__ == "__main__":
