@@ -4,6 +4,7 @@ import json
 import zlib
 from collections import Counter
 
+import numpy as np
 import pytest
 from support import tasks
 from support.runs import outcome, record_of
@@ -11,6 +12,10 @@ from support.server import Completion, ScriptedServer
 
 from presto_prompt import InputError, load, optimize
 from presto_prompt._calls.recheck import PROBES
+from presto_prompt._eval.judgement import at_no_loss
+from presto_prompt._eval.verdict import compare
+from presto_prompt._search.base import Problem
+from presto_prompt._search.trimming import Trimming
 
 COLOURS = ("red", "green", "blue")
 PRICES = {"large": (10, 40), "medium": (2, 8), "small": (0.05, 0.2), "tiny": (0.01, 0.04)}
@@ -190,3 +195,24 @@ class TestWithoutCharts:
         assert "not yet tested" in capsys.readouterr().err
         evidence = json.loads(result.export("prompt", low_cost=True))["evidence"]
         assert (evidence["verdict"], evidence["score"]) == ("not yet tested", None)
+
+
+@pytest.mark.parametrize("rows", [100, 400])
+def test_a_pair_that_is_worse_by_the_margin_is_seldom_called_cheaper(rows):
+    """Each of twelve cheaper pairs loses just the margin. The luckiest goes on to the test."""
+    random, margin, called, tested = np.random.default_rng(rows), 0.05, 0, 0
+    for _ in range(runs := 100):
+        baseline = random.random(40 + rows) < 0.85
+        changes = random.random((12, len(baseline)))
+        pairs = np.where(baseline, changes > (margin + 0.03) / 0.85, changes < 0.03 / 0.15)
+        scores = np.vstack([baseline, pairs]).astype(float)
+        problem = Problem(candidates=13, rows=40, budget=400, costs=range(13, 0, -1))
+        search, left = Trimming(problem, margin=margin), problem.budget
+        while trials := search.ask(left):
+            for trial in trials:
+                search.tell(trial, scores[trial.candidate, list(trial.rows)])
+                left -= len(trial.rows)
+        if winner := search.best():
+            sealed = compare(scores[winner, 40:], scores[0, 40:], np.ones(rows))
+            tested, called = tested + 1, called + (at_no_loss(sealed, margin) == "cheaper")
+    assert tested > runs / 2 and called <= 0.05 * runs
