@@ -36,9 +36,10 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
     page = render(make_record())
     expected = [
         "The new instruction beats your prompt",
-        "What changed 1 part new wording Does it help +25.0 points 50.0% → 75.0%",
-        "What broke 1 row 3 fixed, of 8 What it costs +3 tokens",
+        "What changed 1 part new wording Does it help +25.0 points 50.0% → 75.0%; 95% interval +2.0",
+        "What broke 1 row 3 fixed, of 8 What it costs 1.25× the bill $0.20 → $0.25 for 1,000 calls",
         "presto_prompt.load(",
+        "Your prompt 50.0% 8 test rows $0.20 Recommended 75.0% 8 test rows $0.25",
         "The prompt to use Name the team for this ticket in one word. Copy",
         "Your prompt 50.0% New prompt 75.0% Gain +25.0 points 95% interval +2.0 to +60.0",
         "1 row broken and 3 fixed, of 8",
@@ -55,7 +56,7 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
     places = [words(page).index(text) for text in expected]
     assert places == sorted(places)
     assert "ticket<ins> in one word</ins>." in page
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 4
 
 
 def test_confusion_counts(make_record):
@@ -107,20 +108,13 @@ def test_an_objection_and_a_repeated_warning_appear_once(make_record, as_result,
     assert '50.0% by always saying "bug"' in words(render(record))
 
 
-@pytest.mark.parametrize(
-    ("tokens", "share", "cost", "words"),
-    [
-        (4000, 0.4, None, "4,000 fewer tokens (40%)"),
-        (-4000, -0.4, 2.5, "4,000 more tokens (40%) and $2.50 less"),
-        (-4000, -0.4, -2.5, "4,000 more tokens (40%) and $2.50 more"),
-    ],
-)
-def test_a_rise_in_tokens_or_cost_is_not_called_a_saving(
-    make_record, as_result, tokens, share, cost, words
-):
-    record = make_record() | {"saving": {"tokens": tokens, "share": share, "cost": cost}}
-    record["details"]["baseline_target"] = "large"
-    assert f"{words} in 1,000 calls" in str(as_result(record))
+def test_the_bill_is_in_tokens_where_a_price_is_unknown(make_record, as_result):
+    record = make_record()
+    assert "1.25 times the baseline's: $0.25 for 1,000 calls, from $0.20" in str(as_result(record))
+    for row in record["details"]["rows"]:
+        row["baseline"] |= {"cost": None, "input_tokens": 8, "output_tokens": 2}
+        row["winner"] |= {"input_tokens": 178, "output_tokens": 2}
+    assert "18 times the baseline's: 180,000 tokens for 1,000 calls" in str(as_result(record))
 
 
 def test_a_candidate_is_shown_by_what_it_adds(make_record, render):

@@ -363,7 +363,7 @@ def test_conversations_are_sent_as_they_were_scored(tmp_path, no_charts, has_own
     sent = [json.loads(template.render(test["vars"])) for test in config["tests"]]
     assert sorted(map(len, sent)) == [2, 2, 4, 6]
     assert all(messages in [body["messages"] for body in scored] for messages in sent)
-    assert ("Answer" in raw) != has_own_system
+    assert (result.winner in raw) != has_own_system
 
     (result.folder / "task.json").unlink()
     assert "the rows lack their own turns" in result.export("promptfoo")

@@ -70,7 +70,8 @@ def test_cheaper_ships_the_cheapest_pair_that_is_good_enough():
     page = (result.folder / "report.html").read_text()
     chart = page[page.index('id="choices"') : page.index("</svg>")]
     assert all(
-        f">{name}<" in chart for name in ("Your prompt: large", "Recommended: small", "tiny")
+        f">{name}<" in chart
+        for name in ("Your prompt: large", "Recommended: small", "tiny", "medium")
     )
 
 

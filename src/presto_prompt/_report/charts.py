@@ -134,13 +134,13 @@ def _name_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None
         width = _WIDTH_OF_A_LETTER * len(name)
         boxes = [
             Bbox.from_bounds(left, y + up - 6, width, 12)
-            for up in (0, 13, -13, 26, -26, 39, -39, 52, -52)
+            for up in (0, 15, -15, 28, -28, 41, -41, 54, -54)
             for left in (x + 8, x - 8 - width, x - width / 2)
         ]
         inside = [box for box in boxes if all(axes.bbox.contains(*c) for c in box.corners())]
         box = min(inside or boxes, key=lambda box: box.count_overlaps(taken))
         taken.append(box)
-        is_far, is_left = abs(box.y0 + 6 - y) > 13, box.x1 < x
+        is_far, is_left = abs(box.y0 + 6 - y) > 1, box.x1 < x
         axes.annotate(
             name,
             (point[0], point[1]),
@@ -151,7 +151,7 @@ def _name_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None
             color=_COLOUR["ink"],
             fontsize=10,
             parse_math=False,
-            arrowprops={"arrowstyle": "-", "color": _COLOUR["muted"], "lw": 0.6}
+            arrowprops={"arrowstyle": "-", "color": _COLOUR["muted"], "lw": 0.6, "shrinkA": 0}
             if is_far
             else None,
         )

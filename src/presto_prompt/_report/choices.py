@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 from presto_prompt._report.text import dollars, one_line
 from presto_prompt._run.record import RECOMMENDING, Bill, CandidateRecord, Record
 
+Kind = Literal["baseline", "winner", "low-cost", "model"]
+
 
 class Choice(NamedTuple):
-    kind: Literal["baseline", "winner", "other"]
+    kind: Kind
     name: str
     model: str
     score: float
@@ -29,16 +31,18 @@ def choices_of(record: Record) -> list[Choice]:
     if record.has_new_winner:
         name = "Recommended" if record.verdict in RECOMMENDING else "Best candidate"
         found.append(Choice("winner", name, model, test.score, bill.after, test.rows, True))
-    others = [("Low-cost", details.candidates[low.candidate]) for low in [record.low_cost] if low]
+
+    def untested(kind: Kind, name: str, entry: CandidateRecord) -> Choice:
+        price = price_of(entry, bill)
+        return Choice(kind, name, entry.target or model, entry.score or 0, price, entry.rows, False)
+
+    modest = details.candidates[record.low_cost.candidate] if record.low_cost else None
+    if modest:
+        found.append(untested("low-cost", "Low-cost", modest))
     for title in (each.title for each in details.targets if each.title != model):
-        if scored := [e for e in searched(record) if e.target == title]:
-            others.append(("Its best prompt", max(scored, key=_surely)))
-    for name, entry in others:
-        if entry.origin != "prompt" and entry.score is not None:
-            price = price_of(entry, bill)
-            found.append(
-                Choice("other", name, entry.target or model, entry.score, price, entry.rows, False)
-            )
+        best = max((e for e in searched(record) if e.target == title), key=_surely, default=None)
+        if best and best.origin != "prompt" and best is not modest:
+            found.append(untested("model", "Its best prompt", best))
     return found
 
 
@@ -57,7 +61,8 @@ def in_units(amount: float, bill: Bill) -> str:
 
 def times(ratio: float) -> str:
     """A ratio with about two significant digits."""
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}"
+    digits = 0 if ratio >= 10 else 1 if ratio >= 2 else 2 if ratio >= 0.1 else 3
+    return f"{ratio:,.{digits}f}"
 
 
 def label_of(choice: Choice, has_several: bool) -> str:
@@ -65,7 +70,7 @@ def label_of(choice: Choice, has_several: bool) -> str:
     model = one_line(choice.model.partition(":")[2] or choice.model, 24)
     if not has_several:
         return choice.name
-    return model if choice.name == "Its best prompt" else f"{choice.name}: {model}"
+    return model if choice.kind == "model" else f"{choice.name}: {model}"
 
 
 def _surely(entry: CandidateRecord) -> float:

@@ -243,8 +243,8 @@ def _bill_of(record: Record) -> list[tuple[str, str]]:
             f"{in_units(bill.after, bill)} for 1,000 calls, from {in_units(bill.before, bill)}"
         )
         entries.append(("Bill", f"{times(bill.ratio)} times the baseline's: {amounts}"))
-    for other in choices_of(record) if record.details.targets else ():
-        if not other.is_tested:
+    for other in choices_of(record):
+        if other.kind == "model":
             score = f"{percent(other.score)} on {other.rows:,} search rows"
             entries.append(("Untested", f"{other.model}: {score}, {in_units(other.price, bill)}"))
     return entries

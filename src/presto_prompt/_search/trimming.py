@@ -16,6 +16,7 @@ _ROWS_IN_A_TRIAL = 8
 _AT_ONCE = 3
 _FEWEST_ROWS, _MOST_ROWS = 16, 200
 _Z_TO_FAIL_EARLY = 1.3
+_ROWS_OF_A_SAMPLE = 32
 
 
 class Trimming(Search):
@@ -47,6 +48,7 @@ class Trimming(Search):
         ]
         wanted = {c: len(self.scores.get(c, ())) for c in waiting[:_AT_ONCE]}
         wanted = {c: done + max(_ROWS_IN_A_TRIAL, done) for c, done in wanted.items()}
+        wanted = wanted or self._samples()
         wanted = {0: max(wanted.values(), default=1), **wanted}
         spans = {c: self._rows[len(self.scores.get(c, ())) : end] for c, end in wanted.items()}
         return within(budget, [Trial(c, tuple(rows)) for c, rows in spans.items() if rows])
@@ -73,6 +75,22 @@ class Trimming(Search):
             return "passed" if is_good else "failed"
         is_clear = losses.sum() > allowed + _Z_TO_FAIL_EARLY * math.sqrt(np.square(losses).sum())
         return "failed" if is_clear or self.breach(candidate) > 1 else "open"
+
+    def _samples(self) -> dict[int, int]:
+        """Enough rows for one candidate of each target to be reported, even if it cannot win.
+
+        It has the winner's prompt where that has been copied, and else its target's best score.
+        """
+        targets, parents = self.problem.targets or (), self.problem.parents or {}
+        enough, winner = min(_ROWS_OF_A_SAMPLE, len(self._rows)), self.best()
+
+        def fitness(c: int) -> tuple[bool, float]:
+            is_copy = bool(winner) and parents.get(c) == parents.get(winner or 0, winner)
+            return is_copy, np.nan_to_num(self.mean(c), nan=-1)
+
+        chosen = {targets[c]: c for c in sorted(range(len(targets)), key=fitness)}
+        shown = {targets[c] for c in range(len(targets)) if len(self.scores.get(c, ())) >= enough}
+        return {c: enough for target, c in chosen.items() if target not in shown}
 
     def _losses(self, candidate: int) -> np.ndarray:
         """The dⱼ. A row that only the candidate leaves without a score counts against it."""

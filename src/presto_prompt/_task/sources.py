@@ -108,7 +108,9 @@ def _for_trimming(settings: Optimize) -> Sources:
     """Deleting needs no model. An endpoint or a named proposer also condenses, and drafts a guide
     for any cheaper targets."""
     is_default = settings.method == "auto" and settings.whitebox in ("auto", "none", None)
-    unused = [n for n in ("pool", "grow", "options") if getattr(settings, n)]
+    unused = (
+        settings.pool or settings.options or (settings.grow and not settings.has_several_targets)
+    )
     if unused or not is_default:
         raise InputError(
             "--goal cheaper has its own search, which only shortens your prompt. Leave out "
@@ -119,7 +121,7 @@ def _for_trimming(settings: Optimize) -> Sources:
     proposes = (
         settings.proposer is not None or provider_of(model_of(settings, "target")) is not None
     )
-    grow = ("examples", "format", *["rewrites"] * proposes) * settings.has_several_targets
+    grow = tuple(sorted(_kinds(settings, settings.has_several_targets, proposes) - {"repairs"}))
     return Sources(None, False, proposes, proposes, grow)
 
 
