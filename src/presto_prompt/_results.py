@@ -127,7 +127,13 @@ class Result:
         if (test := record.test) is not None:
             interval = test.interval[0], test.interval[1]
             comparison = Comparison(
-                test.score, test.baseline, test.gain, interval, test.rows, test.rows_needed
+                test.score,
+                test.baseline,
+                test.gain,
+                interval,
+                test.rows,
+                test.rows_needed,
+                test.folds,
             )
         return cls(
             record.winner,

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -195,6 +195,13 @@ class Ledger:
 
     def close(self) -> None:
         self._db.close()
+
+
+def version_of(path: Path) -> int:
+    """From SQLite's header, since the run may be open elsewhere. Today's, if there is no file."""
+    with suppress(OSError), path.open("rb") as file:
+        return int.from_bytes(file.read(64)[60:])
+    return FORMAT_VERSION
 
 
 def is_damage(error: BaseException, path: Path) -> bool:

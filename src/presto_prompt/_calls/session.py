@@ -40,6 +40,7 @@ class Session:
         self.rechecks = True
         """Whether to make sure that the models of stored replies have not changed."""
         self.callers = self._accounts.callers
+        self._opened: dict[tuple[int, str], Caller] = {}
         self._progress = Progress("check")
         self._left_at: dict[Phase, Progress] = {}
         self._background = Background(self._stop_sending)
@@ -59,8 +60,11 @@ class Session:
 
     def caller(self, model: Target, role: str) -> Caller:
         """The role is target, judge or proposer. A resumed run opens them in the same order."""
+        if opened := self._opened.get((id(model), role)):
+            return opened
         rechecks = self.rechecks and not model.is_local  # A local model's keys cover its weights.
         self.callers.append(caller := Caller(model, role, self._accounts, rechecks=rechecks))
+        self._opened[id(model), role] = caller
         self.is_priced &= model.price(1, 1) is not None
         # With no search to lose, a changed model is simply asked again.
         has_searched = any(call.phase not in ("check", "evaluate") for call in self.ledger.calls)
@@ -89,8 +93,9 @@ class Session:
 
     def note(self, text: str) -> None:
         """Tell the user now, and again in the result."""
-        self._notes.append(text)
-        self.observer.note(text)
+        if text not in self._notes:
+            self._notes.append(text)
+            self.observer.note(text)
 
     def begin(self, phase: Phase, total: int, done: int = 0) -> None:
         self._left_at[self._progress.phase] = self._progress

@@ -47,16 +47,18 @@ def _summarise(dataset: "Dataset") -> dict[str, Any]:
         "output_column": dataset.output_column,
         "system": dataset.system,
         "splits": None,
+        "folds": None,
         "classes": {},
         "notes": dataset.notes,
     }
     try:
-        splits = split_examples(dataset.examples)
+        splits = split_examples(dataset.examples, may_fold=True)
     except InputError as error:
         return summary | {"warnings": [*dataset.warnings, str(error)]}
     sides = {"exemplars": splits.exemplars, "search": splits.search, "test": splits.test}
     return summary | {
         "splits": {side: len(rows) for side, rows in sides.items()},
+        "folds": len(splits.folds) or None,
         "classes": {
             label: dict(zip(sides, counts, strict=True))
             for label, counts in class_counts(splits).items()
@@ -83,6 +85,8 @@ def _lines(dataset: "Dataset", summary: dict[str, Any]) -> list[str]:
         lines += ["", "".join(f"{side:>11}" for side in summary["splits"])]
         for label, counts in [*summary["classes"].items(), ("(all rows)", summary["splits"])]:
             lines.append("".join(f"{n:>11,}" for n in counts.values()) + f"  {_preview(label)}")
+    if folds := summary["folds"]:
+        lines += ["", f"So few rows are cross-validated: each is tested in one of {folds} folds."]
     if summary["warnings"]:
         lines += ["", *(f"Warning: {warning}" for warning in summary["warnings"])]
     return lines

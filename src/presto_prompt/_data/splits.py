@@ -4,7 +4,7 @@ import random
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 
 from presto_prompt._data.bulk import without_collection
@@ -24,6 +24,7 @@ from presto_prompt._errors import InputError
 
 TEST_SHARE = 0.35
 FEWEST_ROWS = 6
+FOLDS, FEWEST_ROWS_FOR_ONE_SPLIT = 5, 60
 _FEWEST_TEST_ROWS = 2
 _FEWEST_OTHER_ROWS = 3
 _FEW_TEST_ROWS = 30
@@ -39,6 +40,7 @@ class Splits:
     """`search` is shuffled by the seed. `test` is in hash order, so any prefix is a fair sample.
 
     `test_clusters` has a number for each test row, which its near-copies and its group share.
+    With `folds`, every row is open, and `test` holds all that one of the folds seals.
     """
 
     exemplars: list[Example]
@@ -46,6 +48,7 @@ class Splits:
     test: list[Example]
     warnings: list[str]
     test_clusters: list[int]
+    folds: list["Splits"] = field(default_factory=list)
 
 
 @without_collection()
@@ -59,6 +62,7 @@ def split_examples(
     spare_sets: int = 0,
     learnt: Collection[str] = (),
     learnt_rows: Sequence[Example] = (),
+    may_fold: bool = False,
 ) -> Splits:
     """Test rows are `test`, or else follow a hash of the inputs that no seed changes.
 
@@ -66,6 +70,7 @@ def split_examples(
     `spare_sets` more sets of exemplars are set aside, as far as the search can spare the rows.
     `learnt` names the families that an earlier run learnt from, whose clusters are never tested on.
     Nor are those of `learnt_rows` and of their near-copies, though the rows have left the file.
+    With `may_fold`, a small table without `test` is divided into folds.
     """
     warnings: list[str] = []
     rows = _distinct(examples, "rows", warnings)
@@ -81,18 +86,31 @@ def split_examples(
     clusters = Clusters(everything, seen)
     warnings += clusters.warnings()
     rows = _apart_from(exemplars, rows, clusters, warnings)
-    if given is None:
-        test_rows, search = _split_by_hash(rows, clusters, warnings)
-    else:
+
+    def divide(search: list[Example], sealed: list[Example], warnings: list[str]) -> Splits:
+        chosen, search = exemplars, list(search)
+        random.Random(seed).shuffle(search)
+        if exemplar_keys is None and want_exemplars:
+            originals = clusters.without_copies(search)
+            chosen = _exemplars(originals, labels, warnings)
+            chosen += _spare_exemplars(chosen, originals, labels, spare_sets)
+            search = _apart_from(chosen, search, clusters, warnings)
+        return Splits(chosen, search, sealed, warnings, list(map(clusters.of, sealed)))
+
+    if given is not None:
         test_rows = _unseen(_apart_from(exemplars, given, clusters, warnings), clusters, warnings)
-        search = _apart_from_test(test_rows, rows, clusters, warnings)
-    random.Random(seed).shuffle(search)
-    if exemplar_keys is None and want_exemplars:
-        originals = clusters.without_copies(search)
-        exemplars = _exemplars(originals, labels, warnings)
-        exemplars += _spare_exemplars(exemplars, originals, labels, spare_sets)
-        search = _apart_from(exemplars, search, clusters, warnings)
-    splits = Splits(exemplars, search, test_rows, warnings, list(map(clusters.of, test_rows)))
+        splits = divide(_apart_from_test(test_rows, rows, clusters, warnings), test_rows, warnings)
+    elif may_fold and len(everything) < FEWEST_ROWS_FOR_ONE_SPLIT:
+        _count_clusters(rows, clusters)
+        test_rows = _unseen(rows, clusters, warnings)
+        folds = [
+            divide([row for row in rows if row not in sealed], sealed, [])
+            for sealed in _deal(test_rows, clusters, labels)
+        ]
+        splits = replace(divide(rows, test_rows, warnings), folds=folds)
+    else:
+        test_rows, search = _split_by_hash(rows, clusters, warnings)
+        splits = divide(search, test_rows, warnings)
     warnings += _thin_evidence(splits)
     return splits
 
@@ -147,9 +165,8 @@ def _commonest(same: list[Example]) -> Example:
     return max(same, key=lambda row: votes[row.label])
 
 
-def _split_by_hash(
-    rows: list[Example], clusters: Clusters, warnings: list[str]
-) -> tuple[list[Example], list[Example]]:
+def _count_clusters(rows: list[Example], clusters: Clusters) -> int:
+    """Raises `InputError` if they are too few to divide."""
     total = len(set(map(clusters.of, rows)))
     if total < FEWEST_ROWS:
         joined = total < len({row.family for row in rows})
@@ -158,6 +175,24 @@ def _split_by_hash(
             f"Too few rows to search on some and test on others: {total} with different inputs"
             f"{counted}, and at least {FEWEST_ROWS} are needed. Add rows; 100 or more work best."
         )
+    return total
+
+
+def _deal(rows: list[Example], clusters: Clusters, labels: list[str]) -> list[list[Example]]:
+    """The rows of each fold. Whole clusters are dealt out, so that sizes and labels are even."""
+    whole: dict[int, list[Example]] = {}
+    for row in rows:
+        whole.setdefault(clusters.of(row), []).append(row)
+    folds: list[list[Example]] = [[] for _ in range(min(FOLDS, len(whole)))]
+    for tied in sorted(whole.values(), key=lambda t: (-len(t), class_of(t[0]) if labels else "")):
+        min(folds, key=len).extend(tied)
+    return folds
+
+
+def _split_by_hash(
+    rows: list[Example], clusters: Clusters, warnings: list[str]
+) -> tuple[list[Example], list[Example]]:
+    total = _count_clusters(rows, clusters)
     hashes = sorted({clusters.hash(row) for row in rows if not clusters.is_seen(row)})
     by_hash = bisect_left(hashes, _TEST_BELOW)
     count = min(max(by_hash, _FEWEST_TEST_ROWS), total - _FEWEST_OTHER_ROWS, len(hashes))

@@ -24,16 +24,21 @@ class Looks:
     number: int = 1  # of this look, among those that asked the same question of these rows
 
 
-def look_name(ledger: Ledger, winner: Prompt, rows: int) -> str:
-    turns = winner.turn_texts
-    chosen = [winner.nearest.count, winner.nearest.bank.name] if winner.nearest else []
-    chosen += [winner.classifier.name] if winner.classifier else []
-    chosen += [winner.model.name] if winner.model else []
-    return digest([ledger.latest("id"), winner.text, rows, *turns, *winner.others, *chosen])
+def look_name(ledger: Ledger, winners: Sequence[Prompt], rows: int) -> str:
+    """There is one winner, or one for each fold."""
+    parts = [ledger.latest("id")]
+    for winner in winners:
+        chosen = [winner.nearest.count, winner.nearest.bank.name] if winner.nearest else []
+        chosen += [winner.classifier.name] if winner.classifier else []
+        chosen += [winner.model.name] if winner.model else []
+        parts += [winner.text, rows, *winner.turn_texts, *winner.others, *chosen]
+    return digest(parts)
 
 
-def begin_look(session: Session, rows: Sequence[Example], winner: Prompt, caps: object) -> Looks:
-    look = look_name(session.ledger, winner, len(rows))
+def begin_look(
+    session: Session, rows: Sequence[Example], winners: Sequence[Prompt], caps: object
+) -> Looks:
+    look = look_name(session.ledger, winners, len(rows))
     earlier = [e["rows"] for e in session.ledger.events("look") if e["look"] != look]
     session.ledger.append("look", {"look": look, "rows": len(rows), "caps": caps})
     elsewhere = session.cache.look_at([row.family for row in rows], look)

@@ -23,7 +23,7 @@ from presto_prompt._prompt.prompt import Prompt
 MOST_LOST_FOR_A_VERDICT = 0.05
 
 Arm = tuple[Evaluator, Prompt]
-"""One side of a comparison."""
+"""One side of a comparison. A list of them gives each row its own."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Paired:
     dropped: int
     refused: list[Example]  # the dropped rows that were refused on every side
     unscored: Sequence[tuple[Example, list[Rollout]]] = ()  # each dropped row, with its sides
+    folds: Sequence[int] = ()  # each row's, if they were cross-validated
 
     def scores(self, arm: int) -> list[float]:
         return [rollout.score for rollout in self.rollouts[arm]]
@@ -57,25 +58,30 @@ class Paired:
 
     def compare(self, arm: int, look: int = 1) -> Comparison:
         """That arm against the first."""
-        return compare(self.scores(arm), self.scores(0), self.weights, self.clusters, look)
+        return compare(
+            self.scores(arm), self.scores(0), self.weights, self.clusters, look, self.folds
+        )
 
 
 def score_paired(
-    arms: Sequence[Arm],
+    sides: Sequence[Arm | list[Arm]],
     rows: Sequence[Example],
     clusters: Sequence[int],
     phase: Phase,
     most_lost: float,
     fewest_rows: int | None = None,
 ) -> Paired:
-    """If a cap is reached after `fewest_rows` whole rows, those stand for all."""
-    first, session = arms[0][0], arms[0][0].session
+    """If a cap is reached after `fewest_rows` whole rows, those stand for all.
+
+    No reply is used whose sample number is below that of the first evaluator.
+    """
+    arms = [side if isinstance(side, list) else [side] * len(rows) for side in sides]
+    first, session = arms[0][0][0], arms[0][0][0].session
     sample = _next_sample(first)
-    scored = _stored(arms, rows, range(sample))
+    scored = _stored(arms, rows, range(first.sample, sample))
     session.begin(phase, len(arms) * len(rows), len(arms) * len(scored))
-    arms = [(replace(evaluator, sample=sample), prompt) for evaluator, prompt in arms]
     try:
-        _buy(arms, rows, phase, scored)
+        _buy(_numbered(arms, sample), rows, phase, scored)
     except BudgetSpentError:
         if fewest_rows is None or len(scored) < min(fewest_rows, len(rows)):
             raise
@@ -97,30 +103,35 @@ def score_paired(
 def _next_sample(evaluator: Evaluator) -> int:
     """Each attempt's requests have a sample number of their own, which sets their keys apart."""
     ledger = evaluator.session.ledger
-    sample = len(ledger.events("paired"))
+    sample = evaluator.sample + len(ledger.events("paired"))
     ledger.append("paired", sample)
     return sample
 
 
+def _numbered(arms: list[list[Arm]], sample: int) -> list[list[Arm]]:
+    return [[(replace(each, sample=sample), prompt) for each, prompt in arm] for arm in arms]
+
+
 def _stored(
-    arms: Sequence[Arm], rows: Sequence[Example], samples: range
+    arms: list[list[Arm]], rows: Sequence[Example], samples: range
 ) -> dict[int, list[Rollout]]:
     """The rows that one attempt scored for every arm. The others get another try."""
     whole: dict[int, list[Rollout]] = {}
+
+    async def replay(sample: int) -> None:
+        for number, sides in enumerate(zip(*_numbered(arms, sample), strict=True)):
+            if number not in whole:
+                rollouts = [await each.roll_out(p, rows[number], None) for each, p in sides]
+                if not any(rollout.gap for rollout in rollouts):
+                    whole[number] = rollouts
+
     for sample in samples:
-        left = [number for number in range(len(rows)) if number not in whole]
-        sides = [
-            replace(evaluator, sample=sample).stored([(prompt, rows[number]) for number in left])
-            for evaluator, prompt in arms
-        ]
-        for number, *rollouts in zip(left, *sides, strict=True):
-            if not any(rollout.gap for rollout in rollouts):
-                whole[number] = rollouts
+        arms[0][0][0].session.wait_for(replay(sample))
     return whole
 
 
 def _buy(
-    arms: Sequence[Arm], rows: Sequence[Example], phase: Phase, scored: dict[int, list[Rollout]]
+    arms: list[list[Arm]], rows: Sequence[Example], phase: Phase, scored: dict[int, list[Rollout]]
 ) -> None:
     """Add each missing row to `scored` as soon as it is whole, so that a cap loses none.
 
@@ -135,7 +146,7 @@ def _buy(
         if len(sides[row]) == len(arms):
             scored[row] = [sides[row][each] for each in range(len(arms))]
 
-    begin_together([(*arms[arm], rows[row]) for row, arm in order], phase, take)()
+    begin_together([(*arms[arm][row], rows[row]) for row, arm in order], phase, take)()
 
 
 def _is_refused(sides: Sequence[Rollout]) -> bool:

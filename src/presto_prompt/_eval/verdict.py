@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+from scipy.special import stdtrit
 
 Verdict = Literal["improved", "cheaper", "unclear", "keep"]
 
@@ -18,7 +19,8 @@ _Z_WITH_POWER = 1.96 + 0.84  # Found four times in five.
 class Comparison:
     """Two prompts on the same rows. Scores run from 0 to 1, and `interval` is the gain's, at 95%.
 
-    `rows_needed` is about how many fresh rows would settle an unclear gain.
+    `rows_needed` is about how many fresh rows would settle an unclear gain. With `folds`,
+    each fold's rows met that fold's own winner, and the gain is that of the search itself.
     """
 
     score: float
@@ -27,6 +29,7 @@ class Comparison:
     interval: tuple[float, float]
     rows: int
     rows_needed: int | None = None
+    folds: int | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -41,15 +44,20 @@ def compare(
     weights: Sequence[float],
     clusters: Sequence[int] | None = None,
     look: int = 1,
+    folds: Sequence[int] = (),
 ) -> Comparison:
     """Rows with the same number in `clusters` count as one in the interval.
 
     `look` numbers the tests of the same rows. A later one gets a wider interval.
+    `folds` has each row's fold, if they were cross-validated.
     """
     differences = np.subtract(scores, baseline, dtype=float)
     gain, variance, rows = _moments(differences, weights, clusters)
     gain = round(gain, 12)
     low, high = _gain_interval(gain, variance, rows, _z_of_look(look))
+    if len(set(folds)) > 1:
+        half = _half_width_by_folds(differences, weights, folds, look)
+        low, high = max(-1.0, min(low, gain - half)), min(1.0, max(high, gain + half))
     needed = None
     if low <= 0 < gain:
         needed = len(differences)
@@ -57,7 +65,9 @@ def compare(
             needed = math.ceil(needed * 1.1)
         needed = int(float(f"{needed:.2g}"))
     score, base = (float(np.average(side, weights=weights)) for side in (scores, baseline))
-    return Comparison(score, base, gain, (low, high), len(differences), needed)
+    return Comparison(
+        score, base, gain, (low, high), len(differences), needed, len(set(folds)) or None
+    )
 
 
 def mean_with_interval(
@@ -88,9 +98,26 @@ def rows_for_margin(margin: float) -> int:
     return int(float(f"{rows:.2g}"))
 
 
-def _z_of_look(look: int) -> float:
+def _risk_of_look(look: int) -> float:
     """Look 1 risks 2.5% of a false gain, and look k 2.5% / (k(k - 1)). All together risk 5%."""
-    return _Z if look == 1 else -NormalDist().inv_cdf(0.025 / (look * (look - 1)))
+    return 0.025 / max(1, look * (look - 1))
+
+
+def _z_of_look(look: int) -> float:
+    return _Z if look == 1 else -NormalDist().inv_cdf(_risk_of_look(look))
+
+
+def _half_width_by_folds(
+    differences: np.ndarray, weights: Sequence[float], folds: Sequence[int], look: int
+) -> float:
+    """Student's, with each fold as one row, since all the rows of a fold share its winner's luck.
+
+    It only ever widens the rows' own interval, and so takes twice the look's risk.
+    """
+    _, variance, count = _moments(differences, weights, folds)
+    freedom = len(set(folds)) - 1
+    error = math.sqrt(variance * (freedom + 1) / freedom / count)
+    return -float(stdtrit(freedom, 2 * _risk_of_look(look))) * error
 
 
 def _gain_interval(gain: float, variance: float, rows: float, z: float) -> tuple[float, float]:

@@ -41,7 +41,9 @@ class History:
         make_search: Callable[["History"], Search],
         ledger: Ledger | None = None,
         breaches: Breaches | None = None,
+        fold: int | None = None,
     ) -> None:
+        self._prefix = f"fold {fold} " if fold else ""  # Several searches may share a ledger.
         self.breaches = breaches
         """Set in a run that has requirements."""
         self.candidates, self._make_search, self._ledger = candidates, make_search, ledger
@@ -57,6 +59,8 @@ class History:
         """Each candidate and row whose request the server would not take."""
         self.rounds_at_last_close = 0
         """How many rounds there were when the search last reached its end, under lower caps."""
+        self.closed: dict[str, Any] | None = None
+        """The `caps` and the `reason` of that end."""
         self.round_begun: int | None = None
         """The scores that an unfinished round was allowed, before it spent any of them."""
         self._settled: int | None = None  # the ledger's calls, when nothing was last pending
@@ -70,7 +74,8 @@ class History:
         """Take in all that the ledger holds, in the order in which it happened."""
         assert self._ledger is not None
         kinds = ("round begun", "round", "candidate", "settled", "ask", "tell", "closed")
-        for kind, value in self._ledger.in_order(*kinds):
+        for name, value in self._ledger.in_order(*(self._prefix + kind for kind in kinds)):
+            kind = name.removeprefix(self._prefix)
             if kind == "round begun":
                 self.round_begun = value
             elif kind == "round":
@@ -84,7 +89,7 @@ class History:
             elif kind == "tell":
                 self._take_scores(value)
             else:
-                self._named_winner = value.get("winner")
+                self.closed, self._named_winner = value, value.get("winner")
                 self.rounds_at_last_close = len(self.candidates.rounds)
                 self.round_begun = self._settled = None
 
@@ -232,4 +237,4 @@ class History:
 
     def _record(self, kind: str, value: object) -> None:
         if self._ledger is not None:
-            self._ledger.append(kind, value)
+            self._ledger.append(self._prefix + kind, value)

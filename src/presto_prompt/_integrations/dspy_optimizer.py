@@ -94,8 +94,8 @@ class Presto(Teleprompter):
     ) -> dspy.Module:
         """A copy of `student`, whose `presto_results` holds a `Result` by predictor name.
 
-        `valset` is the sealed test. Without it, about a third of `trainset` is. A `teacher`
-        is not used, since no demos are made.
+        `valset` is the sealed test. Without it, about a third of `trainset` is, or a small one is
+        cross-validated. A `teacher` is not used, since no demos are made.
         """
         program, rows = student.deepcopy(), Rows(trainset, valset)
         given, runner = self._candidates_by_name(program), Runner(program, self._grade, rows)
@@ -104,7 +104,9 @@ class Presto(Teleprompter):
         def alternatives(
             task: Task, evaluator: Evaluator, composer: Composer
         ) -> dict[str, list[str]]:
-            runner.sealed = {row.inputs[INPUT] for row in task.test}
+            runner.sealed = {
+                row.inputs[INPUT] for row in task.test + task.open_rows * bool(task.fold)
+            }
             pools = self._pools(predictors, rows, runner, task, evaluator) if self._builds else {}
             return {
                 slot.name: given[slot.name]

@@ -55,7 +55,7 @@ def config(details: Details, prompt: Prompt, task: Task | None) -> str:
     assert prompt.model is not None
     _require_chat_completions(prompt.model)
     tested = [Example(row.inputs, tuple(row.answers)) for row in details.rows]
-    whole = {(row.key, row.answers): row for row in task.test} if task else {}
+    whole = {(row.key, row.answers): row for row in task.splits.test} if task else {}
     rows = list(filter(_is_data, (whole.get((row.key, row.answers), row) for row in tested)))
     variables = variable_names(prompt.template.inputs)
     raw, values = _prompt_and_values(prompt, rows, details.variables, variables)

@@ -29,7 +29,7 @@ from presto_prompt._run.confirm import flags_to_repeat
 from presto_prompt._run.evaluate import Evaluated
 from presto_prompt._run.folder import REPORT
 from presto_prompt._run.plan import Destination, Plan
-from presto_prompt._run.record import RECOMMENDING, Record
+from presto_prompt._run.record import ABOUT_FOLDS, RECOMMENDING, Record
 from presto_prompt._task import reasoning
 
 _MOST_CUTS_SHOWN = 12
@@ -90,6 +90,8 @@ def headline(record: Record) -> str:
     if other := record.details.baseline_target:
         rival += f" on {other}"
     new = _new(record, "The new instruction")
+    if record.verdict == "improved" and record.test and record.test.folds:
+        return f"This search's winners beat {rival} on rows that they never saw."
     if record.verdict == "improved":
         return f"{new} beats {rival} on rows that the search never saw."
     if record.verdict == "unclear":
@@ -195,6 +197,8 @@ def _low_cost_step(record: Record, run: str) -> list[tuple[str, str]]:
 def context_of(record: Record) -> list[tuple[str, str]]:
     """The scores that put the test's in proportion, each after a heading."""
     test, entries = record.test, []
+    if test and test.folds:
+        entries.append((counted(test.folds, "fold"), ABOUT_FOLDS))
     if test and (commonest := test.commonest):
         label = one_line(commonest["label"], 40)
         entries.append(("Commonest", f'{percent(commonest["score"])} by always saying "{label}"'))

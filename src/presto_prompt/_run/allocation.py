@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from presto_prompt._calls.budget import Amount
 from presto_prompt._calls.recheck import PROBES
@@ -21,6 +21,7 @@ _FEWEST_SEARCH_SCORES = 8
 _SCORES_PER_CANDIDATE = 8
 _MOST_IN_FLIGHT = 32
 _FEW_CALLS = 20  # An early loss says little about the rate.
+_NOTHING = Amount(0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,31 @@ class Demand:
     test_rows: int
     most_scores: int | None  # known only if no candidate is written
     is_billed: bool  # whether a request that is lost may have cost something
+    searches: int = 1  # one for each fold, and one on all the open rows
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Where a search begins. It shares what is left equally with those that follow it."""
+
+    searches: int = 1  # this one and those
+    used: Amount = _NOTHING
+    proposed: Amount = _NOTHING  # the proposer's part of that
+
+    def for_later(self, free: float) -> float:
+        return max(0, free) * (1 - 1 / self.searches)
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """`search` counts scores, each of one row. `reserve` is for calls that a kill loses or adds."""
+    """`search` counts one search's scores. `reserve` is for calls that a kill loses or adds."""
 
     demand: Demand
     row_cost: float
     search: int
     test_rows: int
     reserve: int
+    turn: Turn = field(default_factory=Turn)
 
     @property
     def for_proposals(self) -> Amount:
@@ -54,7 +69,9 @@ class Allocation:
         demand, row = self.demand, self.row_cost * _COST_MARGIN
         calls = int(_PROPOSER_PART * self.search * demand.calls_per_row)
         dollars = demand.cap.cost - row * (2 * self.test_rows + demand.check_calls + self.reserve)
-        return Amount(calls, max(_PROPOSER_PART * dollars, dollars - row * self.search))
+        dollars /= demand.searches
+        dollars = max(_PROPOSER_PART * dollars, dollars - row * self.search)
+        return Amount(self.turn.proposed.calls + calls, self.turn.proposed.cost + dollars)
 
     @property
     def most_candidates(self) -> int:
@@ -65,6 +82,7 @@ class Allocation:
 def allocate(demand: Demand, row_cost: float, headroom: float = 0) -> Allocation:
     """The test is served first, with as many of its rows as half the budget covers.
 
+    A test of folds gets them all.
     `headroom` is the dollars that one request reserves, which must be free until the last.
     """
     cap, calls = demand.cap, demand.cap.calls
@@ -89,9 +107,10 @@ def _divide(demand: Demand, row_cost: float, calls: int) -> Allocation | None:
     scores = (calls - reserve - demand.check_calls) // demand.calls_per_row
     useful = scores if demand.most_scores is None else demand.most_scores
     test_rows = min(demand.test_rows, max(scores // 4, (scores - useful) // 2, FEWEST_TEST_ROWS))
-    if scores - 2 * test_rows < _FEWEST_SEARCH_SCORES:
+    test_rows = demand.test_rows if demand.searches > 1 else test_rows
+    if (search := (scores - 2 * test_rows) // demand.searches) < _FEWEST_SEARCH_SCORES:
         return None
-    return Allocation(demand, row_cost, min(useful, scores - 2 * test_rows), test_rows, reserve)
+    return Allocation(demand, row_cost, min(useful, search), test_rows, reserve)
 
 
 @dataclass(frozen=True)
@@ -116,15 +135,17 @@ class SearchLimits:
         allocation, budget = self.allocation, self.session.budget
         used, per_row = self._used(), allocation.demand.calls_per_row
         told, pending = self.history.told, self.history.asked - self.history.told
-        calls = budget.cap.calls - allocation.reserve - used.calls
-        by_calls = min(calls // per_row - 2 * allocation.test_rows, budget.cap.calls - told)
+        calls = budget.cap.calls - allocation.reserve - 2 * allocation.test_rows * per_row
+        calls -= int((turn := allocation.turn).for_later(calls - turn.used.calls))
+        by_calls = min((calls - used.calls) // per_row, budget.cap.calls - told)
         by_calls -= pending
         if math.isinf(budget.cap.cost) or not (row_cost := self._cost_of_a_row()):
             return by_calls, "max_calls"
         # One reservation's headroom serves the search and then the test.
-        reserved = self.worst_request() * (1 + pending * per_row)
-        dollars = budget.cap.cost - self._test_share_cost() - used.cost - reserved
-        by_cost = int(dollars / row_cost) - allocation.reserve // per_row
+        worst, spare = self.worst_request(), allocation.reserve // per_row
+        dollars = budget.cap.cost - self._test_share_cost() - worst
+        dollars -= turn.for_later(dollars - turn.used.cost - spare * row_cost)
+        by_cost = int((dollars - used.cost - worst * pending * per_row) / row_cost) - spare
         return (by_cost, "max_cost") if by_cost < by_calls else (by_calls, "max_calls")
 
     def test_rows_left(self) -> int:
@@ -143,7 +164,7 @@ class SearchLimits:
         try:
             yield
         finally:
-            self.session.budget.kept = Amount(0, 0.0)
+            self.session.budget.kept = _NOTHING
 
     def update_test_share(self) -> None:
         """It has room for calls that are lost at twice the rate seen so far."""

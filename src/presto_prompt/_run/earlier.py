@@ -60,7 +60,7 @@ class Earlier:
 
 def learnt_by(record: Record, task: Task | None) -> Learnt:
     """The rows that a run had open, and those that the runs before it had."""
-    rows = [*task.learnt.rows, *task.open_rows] if task else []
+    rows = [*task.learnt.rows, *(task.all_rows if task.folds else task.open_rows)] if task else []
     rows += [logged.row for logged in task.rejected] if task else []
     rows += rows_in(record.details.baseline) + rows_in(record.winning)
     return Learnt(rows=list({row.key: row for row in rows}.values()), families=record.learnt)

@@ -26,6 +26,7 @@ REPLY_LIMIT = "--max-tokens"
 _SECONDS_RESUMABLE = 24 * 3600
 _WORK = (
     "round",
+    "fold 1 round",
     "ask",
     "recording",
     "earlier round",

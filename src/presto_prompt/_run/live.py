@@ -40,6 +40,10 @@ _MOST_DEAD_ROWS = 0.2
 _SCORES_BEFORE_GIVING_UP = 8
 
 
+class NoScoreError(InputError):
+    """The search ended without a leader."""
+
+
 def sends_turns(job: Job) -> bool:
     """Whether examples may be chat turns: the app takes them, and the rows can be sent so."""
     task, allowed = job.task, job.settings.turns
@@ -81,7 +85,7 @@ class LiveSearch:
         required, metric = self._evaluator.requirements, self._evaluator.metric
         breaches = Breaches(required, metric, self._rows) if required else None
         self.history = History(
-            Candidates(task.own, task.banks), self._make_search, session.ledger, breaches
+            Candidates(task.own, task.banks), self._make_search, session.ledger, breaches, task.fold
         )
         self.limits = SearchLimits(
             allocation, session, self.history, self._worst_request, self._reply_costs
@@ -122,8 +126,8 @@ class LiveSearch:
 
     def run(self) -> StopReason:
         """Search and write by turns, until only the final test's share is left."""
-        job, history, ledger = self._job, self.history, self._session.ledger
-        if (closed := ledger.latest("closed")) and closed["caps"] == job.caps:
+        job, history = self._job, self.history
+        if (closed := history.closed) and closed["caps"] == job.caps:
             return closed["reason"]
         if not history.candidates.rounds:
             self._write_first_round()
@@ -147,7 +151,7 @@ class LiveSearch:
                     raise
                 history.score_oldest(lambda pairs: self._begin(pairs)())
         if history.leader is None:
-            raise InputError(
+            raise NoScoreError(
                 self.why_nothing_was_written()
                 or "The search ended before any instruction had a score. Raise --max-calls or "
                 "--max-cost; if they are ample, check the method."

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from presto_prompt._callables import source_hash
-from presto_prompt._calls.ledger import FORMAT_VERSION, Ledger
+from presto_prompt._calls.ledger import FORMAT_VERSION, Ledger, version_of
 from presto_prompt._data.example import Example
 from presto_prompt._errors import InputError
 from presto_prompt._hashing import digest
@@ -29,7 +29,7 @@ from presto_prompt._prompt.model import Model
 from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._prompt.syntax import Field
 from presto_prompt._prompt.template import Slot, Source, Template
-from presto_prompt._run.folder import REPLY_LIMIT, RESULT, other_settings
+from presto_prompt._run.folder import LEDGER, REPLY_LIMIT, RESULT, other_settings
 from presto_prompt._run.origin import TARGET
 from presto_prompt._settings.models import Models
 from presto_prompt._settings.settings import DEFAULT_MAX_CALLS, Optimize
@@ -104,6 +104,11 @@ def older_split(
                 sealed.sort(key=lambda row: row.family)
                 return [row.family for row in unsealed], unsealed, sealed
     return opened, rows, None
+
+
+def holds_older_run(folder: Path | None) -> bool:
+    """Whether an earlier release, which knew no folds, began a run there."""
+    return folder is not None and version_of(folder / LEDGER) < FORMAT_VERSION
 
 
 def is_finished_on(folder: Path, settings: Optimize) -> bool:

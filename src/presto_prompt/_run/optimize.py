@@ -28,6 +28,7 @@ from presto_prompt._prompt.prompt import Prompt
 from presto_prompt._run import migrate
 from presto_prompt._run.allocation import FEWEST_TEST_ROWS, Allocation, SearchLimits, allocate
 from presto_prompt._run.folder import REPLY_LIMIT, open_run, require_same_job
+from presto_prompt._run.folds import CrossValidation
 from presto_prompt._run.front import fit_front
 from presto_prompt._run.job import Job
 from presto_prompt._run.live import LiveSearch
@@ -88,8 +89,9 @@ def _require_same_functions(
         model.identity() is not None for model in job.models.all
     ):
         return
-    rows, sides = {digest(row.inputs): row for row in job.task.test}, {}
-    if job.models.baseline or not record.details.baseline_target:  # Those on the first target.
+    rows, sides = {digest(row.inputs): row for row in job.task.splits.test}, {}
+    is_on_first_target = job.models.baseline or not record.details.baseline_target
+    if is_on_first_target and not job.task.folds:  # Each fold had a winner of its own.
         sides["winner"] = record.winning
     if job.models.baseline is None:
         sides["baseline"] = record.details.baseline
@@ -122,18 +124,26 @@ def _optimize(job: Job, session: Session, folder: Path, reached: Reached) -> Non
         reached.agreement.require_better_than_chance()
     if note := revised_cost(job, checked.estimator, allocation):
         session.observer.note(note)
-    session.pace.stages = stages(job, allocation)
-    search = LiveSearch(job, checked, allocation, folder, other.row_cost if other else None)
-    reached.search = search
-    if _scores_by_function(job):
-        require_same_scores(evaluator, _raced(job, search.history), _limit_has_changed(session))
-    reached.stop_reason = search.run()
-    reached.evaluator = evaluator = search.of_the_leader
-    reached.front = fit_front(job, evaluator, search.history)
 
-    assert reached.winner is not None
-    arms = [((other or checked).evaluator, job.task.baseline), (evaluator, reached.winner)]
-    _test(job, arms[:1] if arms[0] == arms[1] else arms, search.limits, folder, reached)
+    def find_winner(job: Job, allocation: Allocation) -> Arm:
+        search = LiveSearch(job, checked, allocation, folder, other.row_cost if other else None)
+        reached.search = search
+        if _scores_by_function(job):
+            require_same_scores(evaluator, _raced(job, search.history), _limit_has_changed(session))
+        reached.stop_reason = search.run()
+        reached.evaluator = search.of_the_leader
+        reached.front = fit_front(job, reached.evaluator, search.history)
+        assert reached.winner is not None
+        return reached.evaluator, reached.winner
+
+    baseline = (other or checked).evaluator, job.task.baseline
+    if job.task.folds:
+        CrossValidation(job, allocation, baseline, find_winner).run(_question(job), folder, reached)
+        return
+    session.pace.stages = stages(job, allocation)
+    arms = [baseline, find_winner(job, allocation)]
+    assert reached.search is not None
+    _test(job, arms[:1] if arms[0] == arms[1] else arms, reached.search.limits, folder, reached)
 
 
 def _raced(job: Job, history: History) -> list[Tested]:
@@ -158,7 +168,7 @@ def _test(job: Job, arms: list[Arm], limits: SearchLimits, folder: Path, reached
         winner = replace(winner, model=Model(evaluator.target.target.name))
     session, size = evaluator.session, _test_size(job, limits, winner)
     rows = job.task.test[: size if len(arms) > 1 else min(size, planned)]
-    reached.looks = begin_look(session, rows, winner, job.caps)
+    reached.looks = begin_look(session, rows, [winner], job.caps)
     reached.test = test = score_paired(
         arms, rows, job.task.test_clusters, "test", MOST_LOST_FOR_A_VERDICT, FEWEST_TEST_ROWS
     )
@@ -246,7 +256,7 @@ def _allocate(job: Job, checked: Checked) -> Allocation:
 def _test_size(job: Job, limits: SearchLimits, winner: Prompt) -> int:
     """The rows that this winner was given before and, under other caps, all that those now pay."""
     ledger = limits.session.ledger
-    own = [e for e in ledger.events("look") if e["look"] == look_name(ledger, winner, e["rows"])]
+    own = [e for e in ledger.events("look") if e["look"] == look_name(ledger, [winner], e["rows"])]
     given = own[-1]["rows"] if own else 0
     if own and own[-1].get("caps") == job.caps:
         return int(given)

@@ -120,7 +120,9 @@ def make_plan(job: Job) -> Plan:
         warnings=list(dict.fromkeys(warnings)),
         destinations=_destinations(job, allocation),
         classes=class_counts(task.splits),
-        detectable_gain=detectable_gain(len(set(task.test_clusters[: allocation.test_rows]))),
+        detectable_gain=detectable_gain(
+            len(set(task.splits.test_clusters[: allocation.test_rows]))
+        ),
     )
 
 
@@ -143,11 +145,12 @@ def expected_usage(job: Job, estimator: estimate.Estimator, allocation: Allocati
     """What the whole run takes, if the search uses its whole share."""
     task, proposals = job.task, _proposals(job, allocation)
     row = sum((typical_row(job, estimator, share) for share in _SIZES), Usage()) * (1 / len(_SIZES))
-    checks = (allocation.demand.check_calls - proposals.calls) / row.calls
+    searches = allocation.demand.searches
+    checks = (allocation.demand.check_calls - searches * proposals.calls) / row.calls
     own = replace(estimator, target=job.models.baseline or estimator.target)
     baseline = own.rollout(task.baseline, task.search, allocation.test_rows)
-    usage = row * (allocation.search + allocation.test_rows + checks)
-    return usage + baseline * allocation.test_rows + proposals
+    usage = row * (searches * allocation.search + allocation.test_rows + checks)
+    return usage + baseline * allocation.test_rows + proposals * searches
 
 
 def revised_cost(job: Job, estimator: estimate.Estimator, allocation: Allocation) -> str | None:
@@ -171,9 +174,10 @@ def demand_of(job: Job) -> Demand:
         cap=job.cap,
         calls_per_row=calls + (models.judge is not None),
         check_calls=checks + len(models.all) - 1 + len(job.votes),
-        test_rows=len(task.test),
+        test_rows=len(task.splits.test),
         most_scores=None if _writes(job) else given * len(task.search),
         is_billed=any(model.billed for model in models.all),
+        searches=len(task.folds) + 1,
     )
 
 
@@ -181,7 +185,8 @@ def check_rows(job: Job) -> list[Example]:
     """The rows of the first check. Unlabelled exemplars are all asked, to give them outputs."""
     task = job.task
     are_shown = task.sources.builds or task.sources.proposes
-    if are_shown and (bare := [row for row in task.exemplars if not row.answers]):
+    shown = {row.key: row for each in (task, *task.folds) for row in each.exemplars}
+    if are_shown and (bare := [row for row in shown.values() if not row.answers]):
         return bare
     return first_rows(task.search, task.has_prompt)
 
@@ -211,7 +216,7 @@ def stages(job: Job, allocation: Allocation) -> list[Stage]:
             questions, at_once = scores // _SCORES_PER_PROPOSAL, _QUESTIONS_IN_A_WAIT
         found.append(Stage("search", questions, at_once, proposer.concurrency, role="proposer"))
     tested = 2 * allocation.test_rows
-    return [*found, Stage("test", tested, tested, width, calls)]
+    return [*found * allocation.demand.searches, Stage("test", tested, tested, width, calls)]
 
 
 def _proposals(job: Job, allocation: Allocation) -> Usage:
@@ -242,7 +247,9 @@ def _destinations(job: Job, allocation: Allocation) -> list[Destination]:
     models, opened = job.models, f"up to {len(job.task.open_rows):,} open rows"
     tested = f"{allocation.test_rows:,} test rows"
     logged = f"up to {count:,} rejected replies, " if (count := len(job.task.rejected)) else ""
-    read = f"{opened}, with their answers, {logged}and no test row"
+    tested = "the same rows as a test" if job.task.folds else tested
+    hidden = "none of the fold that it writes for" if job.task.folds else "no test row"
+    read = f"{opened}, with their answers, {logged}and {hidden}"
     rows = {
         "judge": (models.judge, f"{opened} and {tested}, with their answers and replies"),
         "proposer": (models.proposer, read),
@@ -273,7 +280,8 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         if job.votes:
             facts["Judge"] += f", first measured against {len(job.votes)} votes, at one call each"
     if models.proposer is not None:
-        most, usage = allocation.for_proposals.calls, _proposals(job, allocation)
+        most = allocation.for_proposals.calls * allocation.demand.searches
+        usage = _proposals(job, allocation) * allocation.demand.searches
         price = f", for about ${usage.cost:.2g}" if usage.cost else ""
         facts["Proposer"] = (
             f"{models.proposer.name}, in about {usage.calls:,.0f} calls{price}; {most:,} at most"
@@ -291,8 +299,14 @@ def _facts(job: Job, allocation: Allocation) -> dict[str, str]:
         )
     if job.task.template.answer_cue is not None:
         facts["Reasoning"] = reasoning.explain(job.task.template.answer_cue)
-    if steps := count_steps(job.task.open_rows + job.task.test):
+    if steps := count_steps(job.task.all_rows):
         facts["Steps"] = steps
+    if folds := len(job.task.folds):
+        facts["Folds"] = (
+            f"So few rows are cross-validated. Each of {folds} folds is sealed in turn, and tests "
+            "the winner of a search on the other rows. A last search on all rows makes the prompt "
+            f"to ship. Each search gets about {allocation.search:,} scores."
+        )
     facts["Metric"] = job.metric.explanation
     sources = ", ".join(_sources(job, allocation))
     facts["Candidates"] = f"{sources}; searched by the method {method_name(job.settings.method)}"
@@ -340,7 +354,7 @@ def _sources(job: Job, allocation: Allocation) -> list[str]:
 
 
 def _shortfalls(job: Job, allocation: Allocation) -> list[str]:
-    warnings, sealed = [], len(job.task.test)
+    warnings, sealed = [], len(job.task.splits.test)
     given = job.task.has_prompt + len(job.task.candidates)
     if allocation.test_rows < sealed:
         warnings.append(f"The cap pays for {allocation.test_rows:,} of the {sealed:,} test rows.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from presto_prompt import _plugins
 from presto_prompt._data.dataset import Dataset
@@ -56,9 +57,13 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         rows=list({row.key: row for row in learnt.rows + quoted}.values()),
         families=sorted({*learnt.families, *opened}),
     )
-    splits = _split(settings, unsealed, test.examples if test else sealed, sources, learnt)
+    # A white box would need a pool for each fold.
+    may_fold = not sources.builds and not migrate.holds_older_run(folder)
+    splits = _split(
+        settings, unsealed, test.examples if test else sealed, sources, learnt, may_fold
+    )
     rows = OpenRows(splits.exemplars + splits.search)
-    everything = [*rows.rows, *splits.test]
+    everything = list({row.key: row for row in [*rows.rows, *splits.test]}.values())
 
     metric = resolve.make_metric(settings, rows.rows, implied=dataset.metric)
     if test and test.metric == "assertions" != metric.name and not resolve.names_metric(settings):
@@ -73,14 +78,62 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         raise InputError(
             f"The earlier prompt was searched with{'out' * bool(cue)} --reasoning. {remedy}"
         )
-    sentence = metric.format_sentence(rows.rows)
     public = "\n".join([text_of(baseline), *candidates, settings.guidance or ""])
-    privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
-    sentence = "" if privacy.is_broken_by(sentence) else sentence
-    sources = _possible(sources, sentence)
     log = dataset.log.replies if dataset.log else []
     has_images = any(row.has_images for row in [*everything, *(each.row for each in log)])
     sources, on_images = _for_images(settings, sources, baseline) if has_images else (sources, [])
+    fitted = _fitted(settings, splits, metric, baseline, sources, public)
+
+    warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings + on_images
+    if quoted and earlier is None:
+        warnings.append(
+            f"Rows that stand in your prompt or candidates as examples are not tested on: "
+            f"{len({row.key for row in quoted}):,}."
+        )
+    warnings += fitted.pop("warnings")
+    if settings.program is None:
+        warnings += check_tools(everything, target, settings)
+        if len(baseline.texts) > 1 and not fitted["sources"].revises:
+            name = baseline.template.main.name
+            warnings.append(f"Only the part {name} can change. A --proposer revises all.")
+    task = Task(
+        origin=Origin(
+            settings=origin.settings_of(settings),
+            files=None if has_images else origin.files_of(settings),
+            rows=origin.rows_of(dataset.examples, test.examples if test else (), log=log),
+        ),
+        log=[logged for logged in log if metric.needs_judge or not logged.is_approved],
+        learnt=learnt,
+        metric=metric.name,
+        metric_explanation=metric.explanation,
+        baseline=baseline,
+        variables=dict(settings.var),
+        candidates=checked_candidates(candidates, baseline, fitted["max_length"]),
+        rewrites=_rewrites(settings, baseline.template),
+        runtime=settings.runtime and not has_images,
+        public=public if settings.personal_data == "mask" else None,
+        warnings=warnings + doubtful_labels(metric, everything),
+        **fitted,
+    )
+    own = (_fitted(settings, fold, metric, baseline, sources, public) for fold in splits.folds)
+    folds = [task.model_copy(update=each | {"fold": n}) for n, each in enumerate(own, 1)]
+    return task.model_copy(update={"folds": folds})
+
+
+def _fitted(
+    settings: Optimize,
+    splits: Splits,
+    metric: Metric,
+    baseline: Prompt,
+    sources: Sources,
+    public: str,
+) -> dict[str, Any]:
+    """The fields of a task that follow from its split, and that each fold has for itself."""
+    rows = OpenRows(splits.exemplars + splits.search)
+    sentence = metric.format_sentence(rows.rows)
+    privacy = Privacy(rows.rows, public, masks=settings.personal_data == "mask")
+    sentence = "" if privacy.is_broken_by(sentence) else sentence
+    sources = _possible(sources, sentence)
     questions = {demo.question for demo in baseline.examples}
     shown = {
         index
@@ -108,47 +161,19 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
     max_length = settings.max_length or max(
         DEFAULT_MAX_LENGTH, 2 * len(baseline.instruction) + added
     )
-
-    warnings = dataset.warnings + (test.warnings if test else []) + splits.warnings + on_images
-    if quoted and earlier is None:
-        warnings.append(
-            f"Rows that stand in your prompt or candidates as examples are not tested on: "
-            f"{len({row.key for row in quoted}):,}."
-        )
-    if shows_labels and not all(map(privacy.can_show, splits.exemplars)):
-        warnings.append(_PRIVATE_ANSWERS)
-    if settings.program is None:
-        warnings += check_tools(everything, target, settings)
-        if len(baseline.texts) > 1 and not sources.revises:
-            name = baseline.template.main.name
-            warnings.append(f"Only the part {name} can change. A --proposer revises all.")
-    return Task(
-        origin=Origin(
-            settings=origin.settings_of(settings),
-            files=None if has_images else origin.files_of(settings),
-            rows=origin.rows_of(dataset.examples, test.examples if test else (), log=log),
-        ),
-        exemplars=splits.exemplars,
-        search=splits.search,
-        test=splits.test,
-        test_clusters=splits.test_clusters,
-        log=[logged for logged in log if metric.needs_judge or not logged.is_approved],
-        roles=roles,
-        learnt=learnt,
-        metric=metric.name,
-        metric_explanation=metric.explanation,
-        baseline=baseline,
-        variables=dict(settings.var),
-        candidates=checked_candidates(candidates, baseline, max_length),
-        sources=sources,
-        rewrites=_rewrites(settings, baseline.template),
-        runtime=settings.runtime and not has_images,
-        public=public if privacy.masks else None,
-        format_sentence=sentence,
-        guide_length=guide_length,
-        max_length=max_length,
-        warnings=warnings + doubtful_labels(metric, everything),
-    )
+    hides_answers = shows_labels and not all(map(privacy.can_show, splits.exemplars))
+    return {
+        "exemplars": splits.exemplars,
+        "search": splits.search,
+        "test": [] if splits.folds else splits.test,
+        "test_clusters": [] if splits.folds else splits.test_clusters,
+        "roles": roles,
+        "sources": sources,
+        "format_sentence": sentence,
+        "guide_length": guide_length,
+        "max_length": max_length,
+        "warnings": [_PRIVATE_ANSWERS] if hides_answers else [],
+    }
 
 
 def _earlier(settings: Optimize) -> Earlier | None:
@@ -170,6 +195,7 @@ def _split(
     test: Sequence[Example] | None,
     sources: Sources,
     learnt: Learnt,
+    may_fold: bool,
 ) -> Splits:
     keys = None
     if settings.pool is not None:
@@ -183,6 +209,7 @@ def _split(
         spare_sets=spare_sets(settings),
         learnt=learnt.families,
         learnt_rows=learnt.rows,
+        may_fold=may_fold,
     )
     if keys is not None and len(splits.exemplars) < len(set(keys)):
         splits.warnings.append("The pool was made from rows that are not all among these examples.")

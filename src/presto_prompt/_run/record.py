@@ -28,6 +28,10 @@ from presto_prompt._stored import Stored, StoredPrompt, reading
 FORMAT_VERSION = 3
 RECOMMENDING = ("improved", "cheaper")
 """The verdicts that recommend the winner."""
+ABOUT_FOLDS = (
+    "Each row was tested by a prompt made without it, so the score and the interval are about "
+    "this search on rows like yours, and not about the very prompt that it gave"
+)
 
 StopReason = Literal["converged", "max_calls", "max_cost", "stopped", "interrupted"]
 
@@ -45,6 +49,7 @@ class TestSummary(Stored):
     content: dict[str, float] | None = None  # `score` and `baseline`, crediting any form
     commonest: dict[str, Any] | None = None  # a `label`, and the `score` of always giving it
     objection: str | None = None  # why the winner is not recommended, whatever its score
+    folds: int | None = None  # if cross-validated: the scores are then those of the folds' winners
 
 
 class RequirementRecord(Stored):
@@ -371,7 +376,9 @@ class Record(Stored):
     def learnt(self) -> list[str]:
         """The family hash of each row that this run or one before it had open."""
         details = self.details
-        opened = details.seen_rows[: details.splits["exemplars"] + details.splits["search"]]
+        opened = details.seen_rows
+        if not (self.test and self.test.folds):
+            opened = opened[: details.splits["exemplars"] + details.splits["search"]]
         return sorted({*details.learnt_before, *opened})
 
     def is_winner(self, entry: CandidateRecord) -> bool:
@@ -394,6 +401,7 @@ class Record(Stored):
             "interval": test and test.interval,
             "rows": test and test.rows,
             "requirements": [entry.model_dump() for entry in self.requirements],
+            **({"folds": test.folds, "about": ABOUT_FOLDS} if test and test.folds else {}),
             "price": warm,
             "cold_price": cold,
             "date": self.details.date,

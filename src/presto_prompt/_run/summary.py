@@ -70,11 +70,8 @@ class Reached:
 
 def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
     winner, search, test = reached.winner, reached.search, reached.test
-    judgement, suspects = None, []
-    if test is not None and (evaluator := reached.evaluator) is not None and search is not None:
-        rows, look, required = job.task.open_rows, reached.looks.number, evaluator.requirements
-        is_moved = bool(job.models.baseline or reached.target)
-        judgement = judge(test, evaluator.metric, rows, look, _margin(job), is_moved, required)
+    judgement, suspects = judgement_of(job, reached), []
+    if test is not None and search is not None:
         suspects = suspect_labels(job.task, search.history, search.evaluators, test)
     billed, modest = session.budget.billed(), _low_cost(job, reached)
     return schema.Record(
@@ -98,6 +95,14 @@ def summarise(job: Job, session: Session, reached: Reached) -> schema.Record:
         could_answer_locally=reached.front.could_answer,
         details=_details(job, session, reached, modest),
     )
+
+
+def judgement_of(job: Job, reached: Reached) -> Judgement | None:
+    if (test := reached.test) is None or (evaluator := reached.evaluator) is None:
+        return None
+    rows, look, required = job.task.open_rows, reached.looks.number, evaluator.requirements
+    is_moved = bool(job.models.baseline or reached.target or (test.folds and job.models.others))
+    return judge(test, evaluator.metric, rows, look, _margin(job), is_moved, required)
 
 
 def with_spend(record: schema.Record, ledger: Ledger) -> schema.Record:
@@ -308,9 +313,9 @@ def _details(
         max_calls=job.cap.calls,
         max_cost=settings.max_cost,
         margin=_margin(job),
-        splits={side: len(getattr(task, side)) for side in ("exemplars", "search", "test")},
+        splits={side: len(getattr(task.splits, side)) for side in ("exemplars", "search", "test")},
         classes=[metric.label(label) for label in class_counts(task.splits)],
-        seen_rows=[row.family for row in task.open_rows + task.test[:looked_at]],
+        seen_rows=[row.family for row in task.open_rows + task.splits.test[:looked_at]],
         learnt_before=sorted({*task.learnt.families, *(e.row.family for e in task.rejected)}),
         agreement=reached.agreement,
         candidates=_candidates(search, targets) if search and rounds else [],

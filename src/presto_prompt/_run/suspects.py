@@ -32,6 +32,9 @@ def suspect_labels(
     task: Task, history: History, evaluators: Sequence[Evaluator], test: Paired
 ) -> list[Suspect]:
     """From replies that the run has already. Nothing here reaches the search or the verdict."""
+    if task.folds:
+        found = among_tested([], test.rows, test.rollouts[-1], evaluators[0].metric)
+        return sorted(found, key=lambda suspect: suspect.line or 0)
     ranking = dict.fromkeys([history.leader, *history.ranking()])
     first, *others = [number for number in ranking if number is not None][:_BEST_PROMPTS]
     good = [n for n in others if history.search.mean(n) >= history.search.mean(first) - _FAR_BEHIND]

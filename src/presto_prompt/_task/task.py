@@ -87,6 +87,8 @@ class Task(Stored):
     guide_length: int  # the most characters that a guide may need
     max_length: int
     warnings: list[str]
+    folds: list["Task"] = []  # of a small table, which has no `test`: each seals some of its rows
+    fold: int | None = None  # its number from 1, if this task is a fold
 
     @classmethod
     def read(cls, folder: Path) -> "Task | None":
@@ -100,7 +102,7 @@ class Task(Stored):
 
     def save(self, path: Path, indent: int | None = None) -> None:
         """With the rows' images beside it."""
-        rows = (text for row in (*self.open_rows, *self.test) for text in row.inputs.values())
+        rows = (text for row in self.all_rows for text in row.inputs.values())
         _images.save([*rows, *self.baseline.turn_texts], path.parent)
         super().save(path, indent)
 
@@ -119,7 +121,17 @@ class Task(Stored):
 
     @property
     def splits(self) -> Splits:
-        return Splits(self.exemplars, self.search, self.test, [], self.test_clusters)
+        """Its `test` has every row that the run tests, be it in a fold."""
+        pairs = [p for f in self.folds for p in zip(f.test, f.test_clusters, strict=True)]
+        pairs.sort(key=lambda pair: pair[0].family)
+        test, clusters = [row for row, _ in pairs], [number for _, number in pairs]
+        return Splits(
+            self.exemplars, self.search, self.test or test, [], self.test_clusters or clusters
+        )
+
+    @property
+    def all_rows(self) -> list[Example]:
+        return list({row.key: row for row in self.open_rows + self.splits.test}.values())
 
     @cached_property
     def open_rows(self) -> list[Example]:
@@ -189,11 +201,11 @@ class Task(Stored):
 
     @cached_property
     def _copies(self) -> dict[str, set[str]]:
-        clusters, questions = cluster_numbers(self.open_rows), defaultdict(set)
-        for question, indices in self._by_question.items():
-            for index in indices:
-                questions[clusters[index]].add(question)
-        return {row.key: questions[n] for row, n in zip(self.open_rows, clusters, strict=True)}
+        rows = self.all_rows if self.folds else self.open_rows
+        clusters, questions = cluster_numbers(rows), defaultdict(set)
+        for row, number in zip(rows, clusters, strict=True):
+            questions[number].add(format_inputs(self.privacy.masked(row).inputs))
+        return {row.key: questions[n] for row, n in zip(rows, clusters, strict=True)}
 
     def shown_in(self, prompt: Prompt) -> set[int]:
         """The open rows that stand in the prompt as examples."""
