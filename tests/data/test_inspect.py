@@ -5,15 +5,18 @@ from presto_prompt._data.dataset import load_examples
 
 
 def test_json_has_every_row_and_the_splits(capsys):
-    rows = [{"text": f"é {n % 20}", "label": "ab"[n % 2]} for n in range(22)]
+    rows = [{"text": f"é {n % 60}", "label": "ab"[n % 2]} for n in range(62)]
     show(load_examples(rows), as_json=True)
     shown = json.loads(capsys.readouterr().out)
     assert shown["examples"] == [
         {"inputs": {"text": row["text"]}, "answers": [row["label"]]} for row in rows
     ]
     assert shown["layout"] == "table"
-    assert sum(shown["splits"].values()) == 20
-    assert {label: sum(n.values()) for label, n in shown["classes"].items()} == {"a": 10, "b": 10}
+    assert sum(shown["splits"].values()) == 60
+    assert {label: sum(n.values()) for label, n in shown["classes"].items()} == {"a": 30, "b": 30}
+    assert shown["folds"] is None
+    show(load_examples(rows[:20]), as_json=False)
+    assert "each is tested in one of 5 folds" in capsys.readouterr().out
 
 
 def test_the_layout_is_named(capsys):

@@ -84,6 +84,8 @@ def test_a_stopped_run_resumes_with_every_reply_that_it_paid_for(v1, monkeypatch
 
 def test_the_cache_gives_its_replies_and_remembers_its_test_rows(v1, monkeypatch):
     monkeypatch.setenv("PRESTO_CACHE_DIR", str(v1 / "cache"))
+    # The sample was filled by one split of a small table.
+    monkeypatch.setattr("presto_prompt._data.splits.FEWEST_ROWS_FOR_ONE_SPLIT", 0)
     result = optimize(**settings_of_the_cache())
     assert result.calls == 3 + result.test.rows  # The check, and the test of the winning prompt.
     assert result.to_dict()["test"]["seen_before"] == result.test.rows

@@ -56,12 +56,12 @@ def test_a_dspy_compile():
         messages = [body["messages"][0], {"content": body["messages"][-1]["content"][:40]}]
         return f"<output>\n{tasks.answer(messages)}\n</output>"
 
-    examples = [dspy.Example(**row).with_inputs("input") for row in tasks.rows(40)]
+    examples = [dspy.Example(**row).with_inputs("input") for row in tasks.rows(15)]
     optimizer = Presto(
         lambda example, prediction: example.output == prediction.output,
         whitebox="none",
         candidates=tasks.CANDIDATES,
-        max_calls=90,
+        max_calls=110,
         quiet=True,
     )
     with ScriptedServer(script) as server:

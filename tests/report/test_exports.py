@@ -55,7 +55,7 @@ def test_a_bare_client_sends_what_was_scored(tmp_path):
         text = body["messages"][0]["content"]
         return text.split("«")[1].split("»")[0].upper() if "capitals" in text else "no"
 
-    rows = [{"the word": f'w{n} "{{x}}"', "output": f'W{n} "{{X}}"'} for n in range(40)]
+    rows = [{"the word": f'w{n} "{{x}}"', "output": f'W{n} "{{X}}"'} for n in range(60)]
     with ScriptedServer(script) as server:
         result = optimize(
             rows,

@@ -13,7 +13,7 @@ ON_THE_VERDICT = ["Few rows", "Conflicting labels", "may be a slip"]
 
 @pytest.fixture
 def run(tmp_path):
-    rows = [{"text": f"item {n}", "label": ("billing", "shipping")[n % 2]} for n in range(40)]
+    rows = [{"text": f"item {n}", "label": ("billing", "shipping")[n % 2]} for n in range(60)]
     rows += [{"text": "item 0", "label": "shipping"}, {"text": "other", "label": "biling"}]
     settings = {"whitebox": "none", "candidates": tasks.CANDIDATES[:2], "out": tmp_path / "run"}
     return lambda **more: optimize(

@@ -118,10 +118,10 @@ def test_a_later_run_does_not_test_on_a_rejected_row_that_was_read(tmp_path):
 
 
 def test_a_changed_vote_is_another_run(tmp_path):
-    Models().run(rows := log(30), tmp_path, metric="f1", max_calls=60)
+    Models().run(rows := log(30), tmp_path, metric="f1", max_calls=120)
     rows[3]["vote"] = ""
     with pytest.raises(InputError, match="the examples"):
-        Models().run(rows, tmp_path, metric="f1", max_calls=60)
+        Models().run(rows, tmp_path, metric="f1", max_calls=120)
 
 
 def test_a_log_with_almost_nothing_usable(tmp_path):
@@ -159,7 +159,7 @@ def test_a_judge_that_passes_everything_gives_no_verdict(rubric, tmp_path):
 
 def test_too_few_votes_of_one_kind(tmp_path):
     models = Models(lambda case: True)
-    result = models.run(log(40, 20), tmp_path, judge=models.judge, rubric="It helps.")
+    result = models.run(log(60, 30), tmp_path, judge=models.judge, rubric="It helps.")
     assert result.verdict is not None
     assert "too few votes of one kind" in str(result)
 

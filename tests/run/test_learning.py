@@ -180,7 +180,7 @@ def test_the_whole_table_goes_in_one_request_with_its_rows_uncut():
         row | {"input": f"{row['input']} " + "heavy box " * 1500 + "END"} for row in parcels(30)
     ]
     models = Models()
-    result = models.run(rows, max_calls=100)
+    result = models.run(rows[:20], test=rows[20:], max_calls=100)
     draft = next(question for question in models.questions if "Write a guide" in question)
     assert draft.count('END" -> ') == len(rows) - len(sealed(result))
     assert "in the language of the prompt" in draft

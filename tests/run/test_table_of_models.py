@@ -35,7 +35,7 @@ def presto(presto, monkeypatch, tmp_path):
     """Runs a command beside rows.csv and that presto.toml, and returns its code and its output."""
     for name in ("HERE_KEY", "THERE_KEY", "GATE_TOKEN"):
         monkeypatch.setenv(name, f"value-of-{name}")
-    tasks.write_csv(tmp_path / "rows.csv", tasks.rows(40))
+    tasks.write_csv(tmp_path / "rows.csv", tasks.rows(60))
 
     def run(line, toml):
         Path("presto.toml").write_text(f'examples = "rows.csv"\nprompt = "Name it."\n{toml}')
@@ -187,7 +187,7 @@ def test_a_judges_key_does_not_follow_the_target_elsewhere(presto, here, there, 
 @pytest.mark.parametrize("params", [PRIVATE, {"extra_body": PRIVATE}])
 def test_privacy_settings_bind_the_writer_and_the_judge_at_that_address(here, there, params):
     given = {"target": "openai:a", "base_url": here.url, "params": params | {"top_k": 3}} | JUDGED
-    optimize(tasks.rows(40), **given, proposer="openai:writer", judge="openai:j", max_calls=200)
+    optimize(tasks.rows(60), **given, proposer="openai:writer", judge="openai:j", max_calls=200)
     assert sent(here, "top_k") == {("a", 3), ("writer", None), ("j", None)}
     assert all(request.body.items() >= PRIVATE.items() for request in here.requests)
     evaluate(tasks.rows(10), **given)
