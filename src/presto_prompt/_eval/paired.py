@@ -45,7 +45,7 @@ class Paired:
 
     def answered_locally(self, arm: int, prompt: Prompt) -> float:
         """A user's function may also take no step, and still call a model of its own."""
-        return fmean(bool(prompt.classifier) and not r.steps for r in self.rollouts[arm])
+        return fmean(not (prompt.template.is_program or r.steps) for r in self.rollouts[arm])
 
     def usage(self, arm: int) -> Usage:
         """The mean for a row that no side was refused, since a refusal is no saving."""
