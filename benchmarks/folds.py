@@ -73,7 +73,7 @@ def show(name: str, case: Callable[[int, int], bool], sizes: Sequence[int], runs
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=4000)
-    parser.add_argument("--whole-runs", type=int, default=60)
+    parser.add_argument("--whole-runs", type=int, default=100)
     flags = parser.parse_args()
     cases = {
         "No gain: the best of 8 equal prompts": partial(chosen, [0.5] * 8),

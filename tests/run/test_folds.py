@@ -219,6 +219,41 @@ def test_a_finished_run_of_a_program_is_read_again_for_nothing(tmp_path):
     assert optimize(ROWS, **settings).to_dict() == first.to_dict()
 
 
+def test_each_fold_may_choose_among_several_targets():
+    def weak(messages):
+        return "red"
+
+    def strong(messages):
+        return COLOURS[tasks.item_in(messages) % 3]
+
+    settings = BASE | {"target": [weak, strong], "candidates": ["Name the colour."]}
+    result = optimize(ROWS, **settings, max_calls=300)
+    assert (result.verdict, result.test.score, result.test.folds) == ("improved", 1, 5)
+    assert result.to_dict()["target"].endswith("strong")
+
+
+def test_a_last_search_that_finds_nothing_leaves_the_winner_of_a_fold():
+    phases = []
+
+    def proposer(messages):
+        return "" if "test" in phases else "Think hard, and answer at level 9."
+
+    def target(messages):
+        return COLOURS[(tasks.item_in(messages) + ("level 9" not in str(messages))) % 3]
+
+    result = optimize(
+        ROWS,
+        target=target,
+        proposer=proposer,
+        prompt="Name the colour.",
+        grow="rewrites,repairs",
+        callback=lambda progress: phases.append(progress.phase),
+        quiet=True,
+    )
+    assert (result.verdict, "level 9" in result.instruction) == ("improved", True)
+    assert "The winner shown is that of fold 1." in " ".join(result.warnings)
+
+
 def share_improved(rows, winners, baseline, runs=3000):
     """`winners` draws the accuracy of each fold's winner."""
     rng, folds, found = np.random.default_rng(0), np.arange(rows) % 5, 0
