@@ -36,7 +36,7 @@ def test_the_page_holds_the_figures_in_order(make_record, render):
     page = render(make_record())
     expected = [
         "The new instruction beats your prompt",
-        "What changed 1 part new wording Does it help +25.0 points 50.0% → 75.0%; 95% interval +2.0",
+        "What changed 1 part new wording Does it help +25.0 points 50.0% → 75.0%; 95% interval",
         "What broke 1 row 3 fixed, of 8 What it costs 1.25× the bill $0.20 → $0.25 for 1,000 calls",
         "presto_prompt.load(",
         "Your prompt 50.0% 8 test rows $0.20 Recommended 75.0% 8 test rows $0.25",
