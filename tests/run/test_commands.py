@@ -138,7 +138,7 @@ def test_text_never_drives_the_terminal(presto, tmp_path):
         ("optimize rows.csv --target ollama:m --whitebox none --candidates c --out c", "--out"),
         ("optimize rows.csv --target openai:m --max-calls many", "--max-calls"),
         ("optimize rows.csv --target openai:m --max-cals 5", "--max-calls"),
-        ("optimize rows.csv --target openai:m --target openai:n", "--target is given 2 times"),
+        ("optimize rows.csv --target openai:m --judge a:b --judge a:c", "--judge is given 2 times"),
         ("optimize rows.csv --target openai:m --turns --no-turns", "--turns is given 2 times"),
         ("optimize rows.csv --target openai:m --var a=1 --var a=2", "one name twice"),
         ("optimize rows.csv --target openai:m --var a", "NAME=VALUE"),
