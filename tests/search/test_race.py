@@ -145,6 +145,21 @@ def test_a_tie_on_few_rows_counts_only_for_half_the_cost(rows, cost, winner):
     assert search.ranking()[0] == 1 and search.best() == winner
 
 
+def test_a_tie_on_few_rows_does_not_count_if_wins_hide_losses():
+    search = Race(Problem(candidates=2, rows=100, budget=400, costs=[10, 100]))
+    search.tell(Trial(0, tuple(range(24))), [0, 1] * 12)
+    search.tell(Trial(1, tuple(range(32))), [1, 0] * 12 + [1] * 8)
+    assert search.best() == 1
+
+
+@pytest.mark.parametrize(("missed", "winner"), [(0, 1), (1, 0)])
+def test_an_edit_that_trails_its_plain_rival_on_common_rows_does_not_win(missed, winner):
+    search = Race(Problem(candidates=2, rows=100, budget=400, costs=[100, 60], parents={1: 0}))
+    search.tell(Trial(0, tuple(range(32))), [1] * 24 + [0] * 8)
+    search.tell(Trial(1, tuple(range(44))), [0] * (8 + missed) + [1] * (36 - missed))
+    assert search.ranking()[0] == 1 and search.best() == winner
+
+
 def test_an_edit_starts_from_what_is_known_of_its_parent():
     prior = Prior(Problem(candidates=4, rows=1, budget=1, parents={2: 0, 3: 2}))
     assert prior.covariance(3) == pytest.approx([0.04, 0, 0.04 + 0.0064, 0.04 + 2 * 0.0064])

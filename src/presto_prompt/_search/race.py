@@ -122,8 +122,9 @@ class Race(Search):
         if not ranking or costs is None:
             return next(iter(ranking), None)
         # One that ties with a tie of the leader's will do, unless it trails the leader.
-        leader, *others = (c for c in ranking if self.breach(c) == self.breach(ranking[0]))
-        level = [leader, *(c for c in others if self._rows_to_tie(c, leader, 0) is not None)]
+        ranking = [c for c in ranking if self.breach(c) == self.breach(ranking[0])]
+        leader = self._unless_it_trails(ranking[0], ranking)
+        level = [c for c in ranking if c == leader or self._rows_to_tie(c, leader, 0) is not None]
         ties = [c for c in level if self._ties(c, leader)]
         cheaper = (c for c in level if any(self._ties(c, tie) for tie in ties[:_MOST_TIES]))
         return min(cheaper, key=costs.__getitem__)
@@ -133,13 +134,25 @@ class Race(Search):
         seen, floor = self._believe()[0], self._floor()
         return sorted(seen, key=lambda candidate: (self.breach(candidate), -floor[candidate]))
 
+    def _unless_it_trails(self, candidate: int, allowed: Sequence[int]) -> int:
+        """Edits are expected to gain, but lose to the plain rival that they began with if they
+        trail it on common rows."""
+        parents, rival = self.problem.parents or {}, candidate
+        while rival in parents:
+            rival = parents[rival]
+        shared = self.scores[candidate].keys() & self.scores.get(rival, {}).keys()
+        is_met = rival in allowed and len(shared) >= _FEWEST_ROWS_OF_A_TIE
+        return rival if is_met and self._rows_to_tie(candidate, rival, 0) is None else candidate
+
     def _ties(self, candidate: int, leader: int) -> bool:
-        """A tie on few rows hides a loss of a few points, which only a large saving is worth."""
+        """A tie on few rows can hide a large loss, so it must save much and lose on none."""
         if candidate == leader:
             return True
-        shared = len(self.scores[candidate].keys() & self.scores[leader].keys())
-        is_sure = shared >= min(_MOST_ROWS_OF_A_TIE, self.problem.rows)
-        is_worth_it = is_sure or self._is_much_cheaper(candidate, leader)
+        own, theirs = self.scores[candidate], self.scores[leader]
+        shared = own.keys() & theirs.keys()
+        is_sure = len(shared) >= min(_MOST_ROWS_OF_A_TIE, self.problem.rows)
+        loses = any(own[row] < theirs[row] for row in shared)
+        is_worth_it = is_sure or (self._is_much_cheaper(candidate, leader) and not loses)
         return is_worth_it and self._rows_to_tie(candidate, leader, 2 / 3) == []
 
     def _is_much_cheaper(self, candidate: int, leader: int) -> bool:
