@@ -122,12 +122,11 @@ class Race(Search):
         if not ranking or costs is None:
             return next(iter(ranking), None)
         # One that ties with a tie of the leader's will do, unless it trails the leader.
-        ranking = [c for c in ranking if self.breach(c) == self.breach(ranking[0])]
-        leader = self._unless_it_trails(ranking[0], ranking)
-        level = [c for c in ranking if c == leader or self._rows_to_tie(c, leader, 0) is not None]
+        leader, *others = (c for c in ranking if self.breach(c) == self.breach(ranking[0]))
+        level = [leader, *(c for c in others if self._rows_to_tie(c, leader, 0) is not None)]
         ties = [c for c in level if self._ties(c, leader)]
         cheaper = (c for c in level if any(self._ties(c, tie) for tie in ties[:_MOST_TIES]))
-        return min(cheaper, key=costs.__getitem__)
+        return self._unless_it_trails(min(cheaper, key=costs.__getitem__), [leader, *others])
 
     def ranking(self) -> list[int]:
         """The scored candidates by μ - σ, the leader first. A breach counts before that."""
