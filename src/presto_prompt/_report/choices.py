@@ -56,7 +56,9 @@ def price_of(entry: CandidateRecord, bill: Bill) -> float:
 
 
 def in_units(amount: float, bill: Bill) -> str:
-    return dollars(amount) if bill.unit == "dollars" else f"{amount:,.0f} tokens"
+    if bill.unit == "tokens":
+        return f"{amount:,.0f} tokens"
+    return dollars(amount if amount >= 0.1 else float(f"{amount:.2g}"))
 
 
 def times(ratio: float) -> str:

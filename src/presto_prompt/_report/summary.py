@@ -109,7 +109,8 @@ def _new(record: Record, name: str) -> str:
     is_own = replace(winner.behind, model=None) == replace(details.baseline.behind, model=None)
     if details.baseline_target:
         name = f"{details.target.title} with {'your' if is_own else 'the best'} prompt"
-    elif is_own and winner.classifier:
+        return name + " and a classifier in front" * bool(winner.classifier)
+    if is_own and winner.classifier:
         name = "The same prompt"
     return f"{name}, with a classifier in front," if winner.classifier else name
 
