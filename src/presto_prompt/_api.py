@@ -17,8 +17,8 @@ from presto_prompt._run import evaluate as evaluation
 from presto_prompt._run import migrate
 from presto_prompt._run import optimize as optimization
 from presto_prompt._run.folder import unfinished_in_cache
-from presto_prompt._run.job import Host, open_job
-from presto_prompt._run.plan import make_plan
+from presto_prompt._run.job import Host
+from presto_prompt._run.plan import make_plan, open_within_caps
 from presto_prompt._run.record import Record
 from presto_prompt._settings.declaration import Settings
 from presto_prompt._settings.extras import explaining_missing_packages
@@ -105,7 +105,7 @@ def optimize_in(folder: Path | None, settings: Optimize, host: Host | None = Non
 
     with watch(quiet=settings.quiet) as observer:
         try:
-            job = open_job(settings, folder, host)
+            job = open_within_caps(settings, folder, host)
         except InputError:
             # A finished run needs no rows, so it stands even if its file is refused today.
             if folder is not None and migrate.is_finished_on(folder, settings):
@@ -113,7 +113,7 @@ def optimize_in(folder: Path | None, settings: Optimize, host: Host | None = Non
             raise
         job_folder = folder or unfinished_in_cache(digest(job.fingerprint))
         if folder is None and job_folder.exists():
-            job = open_job(settings, job_folder, host)
+            job = open_within_caps(settings, job_folder, host)
         observer.plan(make_plan(job))
         try:
             optimization.run(job, job_folder, observer, publish)

@@ -123,11 +123,10 @@ def test_a_stopped_run_resumes_to_the_same_result(calls, run, server, tmp_path, 
     assert resumed.calls <= unbroken.calls + 5  # To check the model, and for half a test row.
 
 
-def test_the_least_cap_that_the_error_names_works_and_can_be_raised(run, server, tmp_path):
-    with pytest.raises(InputError, match="least that works") as error:
-        run(max_calls=100)
-    least = int(re.search(r"works is (\d+)", str(error.value))[1])
-    assert not server.requests
+def test_a_low_cap_splits_once_and_names_one_that_pays_for_folds(run, server, tmp_path):
+    once = run(max_calls=100)
+    assert once.test.folds is None and once.test.rows < 30
+    least = int(re.search(r"cap of at least (\d+)", " ".join(once.warnings))[1])
     first = run(max_calls=least, out=tmp_path / "run")
     assert (first.test.rows, first.calls <= least) == (30, True)
     raised = run(max_calls=400, out=tmp_path / "run")

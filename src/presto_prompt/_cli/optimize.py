@@ -40,11 +40,12 @@ def demo(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
 
 def _run(arguments: Arguments, dry_run: bool, as_json: bool) -> None:
     from presto_prompt import _api
-    from presto_prompt._run.job import open_job
-    from presto_prompt._run.plan import make_plan
+    from presto_prompt._run.plan import make_plan, open_within_caps
 
     if dry_run:
-        show_plan(make_plan(open_job(Optimize(**arguments), Path(arguments["out"]))), as_json)
+        show_plan(
+            make_plan(open_within_caps(Optimize(**arguments), Path(arguments["out"]))), as_json
+        )
         return
     try:
         show_result(_api.optimize(**arguments), as_json)

@@ -24,6 +24,15 @@ _FEW_CALLS = 20  # An early loss says little about the rate.
 _NOTHING = Amount(0, 0.0)
 
 
+class LowCapError(InputError):
+    def __init__(self, flag: str, needed: str) -> None:
+        super().__init__(
+            f"{flag} is too little to compare instructions and then test the winner. "
+            f"The least that works is {needed}, and ten times as much works better."
+        )
+        self.needed = needed
+
+
 @dataclass(frozen=True)
 class Demand:
     """What a job could use, and its caps."""
@@ -96,10 +105,7 @@ def allocate(demand: Demand, row_cost: float, headroom: float = 0) -> Allocation
     if calls < cap.calls:
         flag = f"--max-cost {cap.cost:g}"
         needed = f"about ${1.1 * (headroom + least * per_call):.2g}"
-    raise InputError(
-        f"{flag} is too little to compare instructions and then test the winner. "
-        f"The least that works is {needed}, and ten times as much works better."
-    )
+    raise LowCapError(flag, needed)
 
 
 def _divide(demand: Demand, row_cost: float, calls: int) -> Allocation | None:

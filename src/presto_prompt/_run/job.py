@@ -88,12 +88,18 @@ class Job:
         return list(dict.fromkeys(found))
 
 
-def open_job(settings: Optimize, folder: Path | None = None, host: Host | None = None) -> Job:
+def open_job(
+    settings: Optimize,
+    folder: Path | None = None,
+    host: Host | None = None,
+    *,
+    may_fold: bool = True,
+) -> Job:
     """The job, on the folder's stored task if that is this one. Nothing is sent or written."""
     function = load_program(settings)
     own = OwnClient(function) if function and not takes_llm(function) else None
     target, *others = make_targets(settings, own)
-    task = _task_for(settings, target, folder)
+    task = _task_for(settings, target, folder, may_fold)
     metric = resolve.restore_metric(settings, task)
     check_labels(settings.requirements, metric, task.open_rows + task.test)
     models = Models(
@@ -115,13 +121,13 @@ def open_job(settings: Optimize, folder: Path | None = None, host: Host | None =
     return Job(settings, task, metric, models, program, mode, host, fingerprint)
 
 
-def _task_for(settings: Optimize, target: Target, folder: Path | None) -> Task:
+def _task_for(settings: Optimize, target: Target, folder: Path | None, may_fold: bool) -> Task:
     stored = Task.read(folder) if folder else None
     if stored is None or stored.origin.settings != origin.settings_of(settings):
-        return prepare(settings, target, None if stored else folder)
+        return prepare(settings, target, None if stored else folder, may_fold=may_fold)
     if stored.origin.files is not None and stored.origin.files == origin.files_of(settings):
         return stored
-    task = prepare(settings, target)
+    task = prepare(settings, target, may_fold=may_fold)
     return stored if task.origin.rows == stored.origin.rows else task
 
 

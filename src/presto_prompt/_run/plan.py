@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from presto_prompt._calls.budget import Amount
@@ -21,12 +22,13 @@ from presto_prompt._models.base import Target
 from presto_prompt._models.endpoint import Endpoint
 from presto_prompt._prompt import demos
 from presto_prompt._prompt.prompt import Prompt
-from presto_prompt._run.allocation import Allocation, Demand, allocate
+from presto_prompt._run.allocation import Allocation, Demand, LowCapError, allocate
 from presto_prompt._run.front import ships_classifier, takes_classifier
-from presto_prompt._run.job import Job
+from presto_prompt._run.job import Host, Job, open_job
 from presto_prompt._run.live import bank_of, sends_turns
 from presto_prompt._run.origin import method_name
 from presto_prompt._search.race import LAG_OF_A_FEW, usual_batch
+from presto_prompt._settings.settings import Optimize
 from presto_prompt._task import reasoning
 from presto_prompt._task.sources import GROWTH, trims
 from presto_prompt._writers.composer import Composer
@@ -95,6 +97,23 @@ class Plan:
             max_cost=None if math.isinf(cap.cost) else cap.cost,
             **others,
         )
+
+
+def open_within_caps(settings: Optimize, folder: Path | None, host: Host | None = None) -> Job:
+    """The job. A small table is split once if the caps cannot pay for its folds."""
+    job = open_job(settings, folder, host)
+    try:
+        if job.task.folds:
+            make_plan(job)
+    except LowCapError as error:
+        job = open_job(settings, folder, host, may_fold=False)
+        warning = (
+            f"Few rows, split once, can show little. Cross-validation would test them all: give a "
+            f"cap of at least {error.needed}, and another --out."
+        )
+        task = job.task.model_copy(update={"warnings": [*job.task.warnings, warning]})
+        return replace(job, task=task)
+    return job
 
 
 def make_plan(job: Job) -> Plan:

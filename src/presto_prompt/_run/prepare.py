@@ -40,7 +40,9 @@ _PRIVATE_ANSWERS = (
 )
 
 
-def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> Task:
+def prepare(
+    settings: Optimize, target: Target, folder: Path | None = None, *, may_fold: bool = True
+) -> Task:
     """Loads no weights and sends nothing. An older release's run in `folder` keeps its split."""
     sources, earlier = choose_sources(settings), _earlier(settings)
     prompts = [earlier.prompt if earlier else settings.prompt]
@@ -58,7 +60,7 @@ def prepare(settings: Optimize, target: Target, folder: Path | None = None) -> T
         families=sorted({*learnt.families, *opened}),
     )
     # A white box would need a pool for each fold.
-    may_fold = not sources.builds and not migrate.holds_older_run(folder)
+    may_fold &= not sources.builds and not migrate.holds_older_run(folder)
     splits = _split(
         settings, unsealed, test.examples if test else sealed, sources, learnt, may_fold
     )
