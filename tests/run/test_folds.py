@@ -130,7 +130,7 @@ def test_a_low_cap_splits_once_and_names_one_that_pays_for_folds(run, server, tm
     first = run(max_calls=least, out=tmp_path / "run")
     assert (first.test.rows, first.calls <= least) == (30, True)
     raised = run(max_calls=400, out=tmp_path / "run")
-    assert first.calls < raised.calls == server.billed <= 400
+    assert first.calls < raised.calls == server.billed - once.calls <= 400
     assert (raised.instruction, raised.test.rows) == (tasks.BEST, 30)
 
 
