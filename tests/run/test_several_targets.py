@@ -187,7 +187,7 @@ class TestWithoutCharts:
         long = "Think of the remainder. " * 60
         with serving(skill) as server:
             given = {"proposer": None, "whitebox": None, "candidates": [long, "Be exact."]}
-            result = run(server, "large", **given)
+            result = run(server, "large", require="score>=0.1", **given)
             with pytest.raises(InputError, match="no low-cost rival"):
                 run(server, "large", **given | {"candidates": ["Be exact."]}).export(low_cost=True)
         found = result.to_dict()
@@ -196,6 +196,7 @@ class TestWithoutCharts:
         assert "not yet tested" in capsys.readouterr().err
         evidence = json.loads(result.export("prompt", low_cost=True))["evidence"]
         assert (evidence["verdict"], evidence["score"]) == ("not yet tested", None)
+        assert found["requirements"] and evidence["requirements"] == []
 
 
 @pytest.mark.parametrize("rows", [100, 400])

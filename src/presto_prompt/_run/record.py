@@ -400,7 +400,7 @@ class Record(Stored):
             "gain": test and test.gain,
             "interval": test and test.interval,
             "rows": test and test.rows,
-            "requirements": [entry.model_dump() for entry in self.requirements],
+            "requirements": [entry.model_dump() for entry in self.requirements if is_tested],
             **({"folds": test.folds, "about": ABOUT_FOLDS} if test and test.folds else {}),
             "price": warm,
             "cold_price": cold,
