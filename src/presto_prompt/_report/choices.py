@@ -16,7 +16,11 @@ class Choice(NamedTuple):
     score: float
     price: float  # of 1,000 rows, in the bill's unit
     rows: int
-    is_tested: bool  # whether its figures are from the sealed rows, and not from the search
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether its figures are from the sealed rows, and not from the search."""
+        return self.kind in ("baseline", "winner")
 
 
 def choices_of(record: Record) -> list[Choice]:
@@ -27,14 +31,14 @@ def choices_of(record: Record) -> list[Choice]:
     model = details.target.title
     own = "Your prompt" if record.template.rule != "none" else "No instruction"
     first = details.baseline_target or model
-    found = [Choice("baseline", own, first, test.baseline, bill.before, test.rows, True)]
+    found = [Choice("baseline", own, first, test.baseline, bill.before, test.rows)]
     if record.has_new_winner:
         name = "Recommended" if record.verdict in RECOMMENDING else "Best candidate"
-        found.append(Choice("winner", name, model, test.score, bill.after, test.rows, True))
+        found.append(Choice("winner", name, model, test.score, bill.after, test.rows))
 
     def untested(kind: Kind, name: str, entry: CandidateRecord) -> Choice:
         price = price_of(entry, bill)
-        return Choice(kind, name, entry.target or model, entry.score or 0, price, entry.rows, False)
+        return Choice(kind, name, entry.target or model, entry.score or 0, price, entry.rows)
 
     modest = details.candidates[record.low_cost.candidate] if record.low_cost else None
     if modest:

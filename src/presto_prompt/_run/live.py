@@ -161,9 +161,13 @@ class LiveSearch:
         return reason
 
     @property
-    def of_the_leader(self) -> Evaluator:
+    def leading_target(self) -> int:
         leader = self.history.leader
-        return self.evaluators[0 if leader is None else self.history.candidates[leader].target]
+        return 0 if leader is None else self.history.candidates[leader].target
+
+    @property
+    def of_the_leader(self) -> Evaluator:
+        return self.evaluators[self.leading_target]
 
     def costs(self) -> Costs:
         return Costs(self.history, self.evaluators, self._rows)

@@ -104,7 +104,7 @@ def open_within_caps(settings: Optimize, folder: Path | None, host: Host | None 
     job = open_job(settings, folder, host)
     try:
         if job.task.folds:
-            make_plan(job)
+            _planned(job)
     except LowCapError as error:
         job = open_job(settings, folder, host, may_fold=False)
         warning = (
@@ -116,10 +116,15 @@ def open_within_caps(settings: Optimize, folder: Path | None, host: Host | None 
     return job
 
 
+def _planned(job: Job) -> tuple[estimate.Estimator, Allocation]:
+    """The caps' shares, before any real reply. Raises `LowCapError` if they are too low."""
+    estimator = estimate.Estimator(job.program, job.models.target, job.metric, job.models.judge)
+    return estimator, allocate(demand_of(job), typical_row(job, estimator).cost or 0)
+
+
 def make_plan(job: Job) -> Plan:
-    models, task, demand = job.models, job.task, demand_of(job)
-    estimator = estimate.Estimator(job.program, models.target, job.metric, models.judge)
-    allocation = allocate(demand, typical_row(job, estimator).cost or 0)
+    models, task = job.models, job.task
+    estimator, allocation = _planned(job)
     usage = expected_usage(job, estimator, allocation)
     seconds = max(usage.seconds, sum(stage.seconds() for stage in stages(job, allocation)))
     loaded = len({model.name for model in models.all if model.is_local}) or task.sources.builds
@@ -128,7 +133,7 @@ def make_plan(job: Job) -> Plan:
     warnings = [*job.warnings, *_shortfalls(job, allocation), *job.mode.warnings(allocation)]
     return Plan.of(
         replace(usage, seconds=seconds),
-        demand.cap,
+        job.cap,
         downloads=job.mode.downloads() | downloads,
         facts=_facts(job, allocation),
         splits={

@@ -57,9 +57,7 @@ class Reached:
     @property
     def target(self) -> int:
         """Which of the targets the winner is for."""
-        if self.search is None or (leader := self.search.history.leader) is None:
-            return 0
-        return self.search.history.candidates[leader].target
+        return self.search.leading_target if self.search else 0
 
     @property
     def winner(self) -> Prompt | None:

@@ -120,7 +120,7 @@ def count_steps(rows: Sequence[Example]) -> str:
 
 def _steps(traces: list[Trace], answer: str) -> list[tuple[int, Cells, list[Message]]]:
     """Each step once, on the shortest line that has it, in the order of the file."""
-    continued = {prefix for trace in traces for prefix in trace.prefixes[:-1]}
+    continued = _continued(traces)
     if any(trace.is_reviewed for trace in traces):  # The vote may be on a later line.
         traces = [t for t in traces if t.is_reviewed or t.prefixes[-1] not in continued]
     ends = {trace.prefixes[-1] for trace in traces}
@@ -147,7 +147,7 @@ def _name_conversations(traces: list[Trace]) -> None:
 
     An opening that very many share, such as a worked example, ties none together.
     """
-    continued = {prefix for trace in traces for prefix in trace.prefixes[:-1]}
+    continued = _continued(traces)
     longest = {t.prefixes[-1]: t for t in traces if t.prefixes[-1] not in continued}
     sharing = Counter(prefix for trace in longest.values() for prefix in trace.prefixes)
     most, names = max(3, _COMMON_OPENING * len(longest)), dict[str, str]()
@@ -157,6 +157,11 @@ def _name_conversations(traces: list[Trace]) -> None:
         names |= dict.fromkeys(trace.prefixes, name)
     for trace in traces:
         trace.cells[CONVERSATION] = names[trace.prefixes[-1]]
+
+
+def _continued(traces: list[Trace]) -> set[str]:
+    """The prefixes that some line goes on from."""
+    return {prefix for trace in traces for prefix in trace.prefixes[:-1]}
 
 
 def _extended(prefix: str, turn: Message) -> str:
